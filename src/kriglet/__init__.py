@@ -1,0 +1,28 @@
+"""Spatial interpolation: variograms, kriging, IDW and honest validation."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0.dev0"
+
+# Names load on first use, so that `import kriglet` and `kriglet --help` cost nothing.
+_PUBLIC = {
+    "errors": ["KrigletError", "KrigletWarning"],
+    "io.points": ["read_points"],
+    "io.geotiff": ["write_raster"],
+    "spatial.grid": ["Grid"],
+    "spatial.covariates": ["Categorical", "Raster", "extract"],
+}
+_HOME = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'kriglet' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"kriglet.{_HOME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,19 @@
+"""The sizes past which kriglet refuses at once. docs/limits.md explains each."""
+
+GRID_CELLS = 10**10
+"""Cells in a grid."""
+
+CELLS_IN_MEMORY = 5 * 10**8
+"""Cells times variables in a map that is held in memory rather than streamed."""
+
+DENSE_SAMPLES = 20_000
+"""Samples in one kriging system."""
+
+NEIGHBOURS = 2_000
+"""Samples in one neighbourhood."""
+
+EXPRESSION_CHARACTERS = 4_000
+"""Length of a formula or of a row filter."""
+
+TREND_COLUMNS = 500
+"""Columns that a formula expands to."""

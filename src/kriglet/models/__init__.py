@@ -1,0 +1,1 @@
+"""Immutable values: variogram structures, anisotropy and transforms."""

@@ -1,0 +1,1 @@
+"""From tables and rasters to coordinates, covariates, drift columns and grids."""
