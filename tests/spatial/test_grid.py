@@ -88,7 +88,7 @@ def test_boundaries_are_mended_snapped_and_must_be_polygons():
 def test_long_edges_bend_when_reprojected():
     grid = Grid.from_boundary(gpd.GeoSeries([shapely.box(-8, 50, 2, 60)], crs=4326), 5000, crs=27700)
     on_southern_edge = gpd.GeoSeries([shapely.Point(-3, 50)], crs=4326).to_crs(27700).iloc[0]
-    assert grid.boundary.exterior.distance(on_southern_edge) < 2
+    assert grid.boundary.exterior.distance(on_southern_edge) < 1
 
 
 def test_uk_cell_count(shared_data):

@@ -10,8 +10,9 @@ import shapely
 from kriglet.errors import KrigletError, listed
 from kriglet.io.crs import describe_crs, parse_crs, reproject, same_crs
 
-# A straight edge bends when reprojected, so it is first cut into pieces of this share of the extent.
-_SEGMENT_SHARE = 1e-2
+# A long straight edge bends when reprojected, so it is first cut into short ones. An outline without any, such as a
+# coast, is moved vertex by vertex, and so covers the same cells as in a GIS. Both are shares of the extent.
+_LONG_EDGE, _SHORT_EDGE = 0.1, 1e-3
 
 
 def read_outline(source: Any, crs: pyproj.CRS | None, layer: str | None = None) -> tuple[Any, pyproj.CRS | None]:
@@ -63,8 +64,11 @@ def _reprojected(outline: Any, source: pyproj.CRS, target: pyproj.CRS) -> Any:
         return moved
 
     xmin, ymin, xmax, ymax = outline.bounds
-    dense = shapely.segmentize(outline, _SEGMENT_SHARE * max(xmax - xmin, ymax - ymin))
-    return _merged_polygons(np.array([shapely.transform(dense, move)]))
+    extent = max(xmax - xmin, ymax - ymin)
+    vertices = shapely.get_num_coordinates([outline, shapely.segmentize(outline, _LONG_EDGE * extent)])
+    if vertices[1] > vertices[0]:
+        outline = shapely.segmentize(outline, _SHORT_EDGE * extent)
+    return _merged_polygons(np.array([shapely.transform(outline, move)]))
 
 
 @dataclass(frozen=True)
