@@ -18,7 +18,7 @@ from rasterio.windows import Window
 from kriglet.errors import KrigletError
 from kriglet.io.atomic import whole_file
 from kriglet.io.crs import parse_crs
-from kriglet.io.layout import GRID_MAPPING, Layout, cf_coordinates, is_xarray, layers_of, layout_of, spatial_dims
+from kriglet.io.georeference import GRID_MAPPING, Layout, cf_coordinates, is_xarray, layers_of, layout_of, spatial_dims
 from kriglet.io.precision import Float32Check, checked_dtype, with_enough_precision
 
 BLOCK = 256

@@ -13,7 +13,7 @@ import numpy as np
 from kriglet.errors import KrigletError
 from kriglet.io.crs import parse_crs
 from kriglet.io.files import existing_file, unreadable_as
-from kriglet.io.layout import Layout, layers_of, layout_of, spatial_dims
+from kriglet.io.georeference import Layout, layers_of, layout_of, spatial_dims
 
 _opening = threading.Lock()  # warning filters belong to the whole process
 

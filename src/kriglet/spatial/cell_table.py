@@ -11,7 +11,7 @@ from affine import Affine
 from kriglet.errors import KrigletError
 from kriglet.io.columns import find_column, find_coordinates, looks_geographic
 from kriglet.io.crs import check_degrees, parse_crs, reproject
-from kriglet.io.layout import Layout
+from kriglet.io.georeference import Layout
 from kriglet.spatial.classes import Classes, value_of
 from kriglet.spatial.sampling import wrap_longitudes
 

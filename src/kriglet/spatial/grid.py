@@ -16,7 +16,7 @@ from affine import Affine
 from kriglet import limits
 from kriglet.errors import KrigletError
 from kriglet.io.crs import describe_crs, parse_crs, unit_name
-from kriglet.io.layout import GRID_MAPPING, Layout, cf_coordinates
+from kriglet.io.georeference import GRID_MAPPING, Layout, cf_coordinates
 from kriglet.spatial.outline import Crossings, polygons_of, read_outline
 
 if TYPE_CHECKING:

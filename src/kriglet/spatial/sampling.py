@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 
 from kriglet.io.crs import reproject
-from kriglet.io.layout import Layout
+from kriglet.io.georeference import Layout
 
 _WINDOW = 1024  # cells on a side of the most that is read at once
 _ON_EDGE = 1e-6  # of a cell: anything nearer to an edge is on it, but for rounding

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from kriglet.errors import KrigletError
-from kriglet.io.layout import Layout, is_xarray, layout_of
+from kriglet.io.georeference import Layout, is_xarray, layout_of
 from kriglet.io.rasters import RasterArray, RasterFile
 from kriglet.spatial.cell_table import CellTable
 
