@@ -83,3 +83,11 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, name, cog, share):
             resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_bytes() == earlier
+
+
+def test_a_crs_beyond_geotiff_keys_is_kept(tmp_path):
+    grid = Grid.from_bounds((0, 0, 20, 20), 10, "+proj=eqearth +lon_0=7")
+    with collect_notices():
+        write_raster(grid.dataset({"z": np.ones(grid.shape)}), tmp_path / "a.tif")
+    with rasterio.open(tmp_path / "a.tif") as file:
+        assert file.crs.to_dict().items() >= {"proj": "eqearth", "lon_0": 7}.items()

@@ -1,5 +1,6 @@
 """Writing maps as GeoTIFF, tile by tile, or as NetCDF."""
 
+import html
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from kriglet.errors import KrigletError
+from kriglet.errors import KrigletError, notify
 from kriglet.io.atomic import whole_file
 from kriglet.io.crs import parse_crs
 from kriglet.io.georeference import GRID_MAPPING, Layout, cf_coordinates, is_xarray, layers_of, layout_of, spatial_dims
@@ -82,6 +83,8 @@ class GeoTiffWriter:
                     yield file
                     self._float32.finish()
                 _check_complete(plain)
+                with rasterio.open(plain) as file:
+                    crs_is_lost = self._layout.crs is not None and not file.crs
                 if self.cog:
                     _copy_as_cog(plain, temporary)
             except _GDAL_ERRORS as error:
@@ -91,6 +94,8 @@ class GeoTiffWriter:
                 if self.cog:
                     plain.unlink(missing_ok=True)
         _remove_sidecars(self.path)
+        if crs_is_lost:
+            _write_crs_sidecar(self.path, self._layout.crs)
 
     def _profile(self) -> dict[str, Any]:
         transform, (height, width), crs = self._layout
@@ -144,6 +149,12 @@ def _remove_sidecars(path: Path) -> None:
     for suffix in _SIDECARS:
         with suppress(FileNotFoundError):
             path.expanduser().with_name(path.name + suffix).unlink()
+
+
+def _write_crs_sidecar(path: Path, crs: Any) -> None:
+    with whole_file(f"{path}.aux.xml") as temporary:
+        temporary.write_text(f"<PAMDataset><SRS>{html.escape(crs.to_wkt())}</SRS></PAMDataset>", encoding="utf-8")
+    notify(f"GeoTIFF cannot hold this CRS, so it is in {path.name}.aux.xml. Keep the two files together.")
 
 
 def write_raster(maps: Any, path: str | os.PathLike, *, dtype: str = "float32", cog: bool = False) -> None:
