@@ -43,7 +43,7 @@ _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
     "endswith": str.endswith,
     "contains": str.__contains__,
 }
-_TEXT_CHANGES = {"lower": str.lower, "upper": str.upper, "strip": str.strip}
+_TEXT_CHANGES: dict[str, Callable[[str], str]] = {"lower": str.lower, "upper": str.upper, "strip": str.strip}
 _MISSING_TESTS = {"isna": True, "isnull": True, "isnan": True, "notna": False, "notnull": False}
 _CLASS_MAKERS = ("C", "factor", "asfactor")
 _ARGUMENT_COUNTS = {

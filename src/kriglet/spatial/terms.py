@@ -34,7 +34,7 @@ def expand(text: str) -> tuple[tuple[tuple[str, ...], ...], bool]:
     from formulaic import Formula
 
     try:
-        terms = [[factor.expr for factor in term.factors] for term in Formula(" ".join(words))]  # type: ignore[attr-defined]
+        terms = [[factor.expr for factor in term.factors] for term in Formula(" ".join(words))]
     except Exception as error:  # formulaic lets built-in errors out on odd input
         raise unreadable(text, _HINT) from error
     if any("0" in term for term in terms):
