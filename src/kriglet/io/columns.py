@@ -49,7 +49,7 @@ def find_coordinates(names: Iterable[Any]) -> tuple[Any, Any] | None:
     """The best pair of columns named as coordinates, x first.
 
     Of several pairs, x and y come before easting and northing, and those before longitude and latitude; then
-    bare names before qualified ones; then the leftmost.
+    bare names before qualified ones; then names in the same case; then the leftmost.
 
     >>> find_coordinates(["site", "Lat", "Long", "zinc"]), find_coordinates(["lon", "lat", "UTM_N", "UTM_E"])
     (('Long', 'Lat'), ('UTM_E', 'UTM_N'))
@@ -60,24 +60,31 @@ def find_coordinates(names: Iterable[Any]) -> tuple[Any, Any] | None:
 def coordinate_pairs(names: Iterable[Any]) -> list[tuple[Any, Any]]:
     """Every pair of columns named as coordinates, best first."""
     axes = [(name, axis) for name in names if (axis := _axis_named(name))]
-    norths = {(axis.kind, axis.qualifiers): name for name, axis in reversed(axes) if axis.axis == 1}
-    ranked = [
-        ((east.kind, bool(east.qualifiers)), name, norths[key])
-        for name, east in axes
-        if east.axis == 0 and (key := (east.kind, east.qualifiers)) in norths
+    pairs = [
+        # R adds a column X of row numbers to tables that already have x and y.
+        ((east.kind, bool(east.qualifiers), str(x).islower() != str(y).islower()), x, y)
+        for x, east in axes
+        for y, north in axes
+        if east.axis == 0 and north == east._replace(axis=1)
     ]
-    return [(x, y) for _, x, y in sorted(ranked, key=lambda pair: pair[0])]
+    return [(x, y) for _, x, y in sorted(pairs, key=lambda pair: pair[0])]
 
 
-def named_as_degrees(x_name: Any, y_name: Any) -> bool:
+def degree_axis(name: Any) -> int | None:
+    """0 for a name that says longitude, 1 for latitude."""
+    axis = _axis_named(name)
+    return axis.axis if axis and axis.kind == _DEGREES else None
+
+
+def _named_as_degrees(x_name: Any, y_name: Any) -> bool:
     """Whether the names say longitude and latitude. Naming them the wrong way round is refused."""
-    meanings = [(axis.kind, axis.axis) if (axis := _axis_named(name)) else None for name in (x_name, y_name)]
-    if meanings == [(_DEGREES, 1), (_DEGREES, 0)]:
+    axes = degree_axis(x_name), degree_axis(y_name)
+    if axes == (1, 0):
         raise KrigletError(
             f"x is {x_name!r} and y is {y_name!r}, which looks swapped: x is the longitude and y the latitude. "
             "If the headers themselves are wrong, say what the coordinates are with crs= (--crs)."
         )
-    return meanings == [(_DEGREES, 0), (_DEGREES, 1)]
+    return axes == (0, 1)
 
 
 def looks_geographic(
@@ -91,7 +98,7 @@ def looks_geographic(
     >>> looks_geographic("lon", "lat", [5.7, 5.8], [50.9, 51.0]), looks_geographic("lon", "lat", [372], [658])
     (True, False)
     """
-    if not named_as_degrees(x_name, y_name):
+    if not _named_as_degrees(x_name, y_name):
         return False
     wrong = beyond_degrees(x_values, y_values)
     located = np.isfinite(np.asarray(x_values, dtype=float)) & np.isfinite(np.asarray(y_values, dtype=float))

@@ -1,122 +1,134 @@
-"""Where a raster's cells lie, and how xarray objects record that."""
+"""Where the table lies among the rows of a text file or sheet: titles, header, units, data, notes."""
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import pyproj
-from affine import Affine
+import pandas as pd
 
-from kriglet.errors import KrigletError, listed
-from kriglet.io.crs import parse_crs
+from kriglet.errors import counted, listed, notify
+from kriglet.io.cells import NO_NUMBER, looks_like_number
+from kriglet.io.columns import find_coordinates, folded
 
-GRID_MAPPING = "spatial_ref"
-_X_NAMES = ("x", "lon", "longitude", "long", "easting")
-_Y_NAMES = ("y", "lat", "latitude", "northing")
+HEAD_ROWS = 300
+"""How far down the header is looked for."""
 
-
-class Layout(NamedTuple):
-    transform: Affine
-    shape: tuple[int, int]
-    crs: pyproj.CRS | None
+Row = Sequence[Any]
 
 
-def is_xarray(value: Any) -> bool:
-    """Whether this is a DataArray or a Dataset, without importing xarray."""
-    return hasattr(value, "dims") and hasattr(value, "coords")
+@dataclass
+class RawTable:
+    """Cells as the file holds them, indexed by their line or row in it, counted from 1."""
+
+    frame: pd.DataFrame
+    facts: dict[str, Any]
+    row_word: str = "row"
+    repeated_names: set[str] = field(default_factory=set)
+    typed: bool = False
+    """Whether the format itself tells numbers from text."""
 
 
-def cf_coordinates(layout: Layout, x: np.ndarray, y: np.ndarray) -> dict[str, tuple]:
-    """The xarray coordinates from which rioxarray, GDAL and other CF readers place a grid."""
-    mapping, x_attrs, y_attrs = _cf_attributes(layout.crs.srs) if layout.crs else ({}, {"axis": "X"}, {"axis": "Y"})
-    geotransform = " ".join(repr(float(number)) for number in layout.transform.to_gdal())
-    return {
-        "y": ("y", y, dict(y_attrs)),
-        "x": ("x", x, dict(x_attrs)),
-        GRID_MAPPING: ((), 0, {**mapping, "GeoTransform": geotransform}),
-    }
+def find_header(rows: Sequence[Row], wanted: Sequence[Any]) -> tuple[int, int]:
+    """The position of the header, and how many of the wanted and coordinate columns it holds."""
+    best, most = 0, 0
+    for position, row in enumerate(rows):
+        held = _names_held(row, wanted)
+        # A title may mention the columns too, so the last such row before the data wins.
+        if held >= max(most, 1) and not (most and row == rows[best]):
+            best, most = position, held
+        elif most >= 2 and _count_numbers(row) >= 2:
+            break
+    if most < 2:
+        widths = [sum(map(_is_filled, row)) for row in rows]
+        full = [position for position, width in enumerate(widths) if width > 0.6 * max(widths)]
+        if full and (most == 0 or best not in full):
+            return full[0], 0
+    return best, most
 
 
-@lru_cache(maxsize=32)
-def _cf_attributes(definition: str) -> tuple[dict, dict, dict]:
-    crs = pyproj.CRS(definition)
-    mapping = crs.to_cf()
-    axes = {axis.get("axis"): axis for axis in crs.cs_to_cf()}
-    return {**mapping, "spatial_ref": mapping["crs_wkt"]}, axes.get("X", {"axis": "X"}), axes.get("Y", {"axis": "Y"})
+def is_data(row: Row) -> bool:
+    """Whether a row that should be the header is mostly numbers, so that the table has none."""
+    return 2 * _count_numbers(row) > sum(map(_is_filled, row))
 
 
-def spatial_dims(data: Any) -> tuple[str, str]:
-    """The names of the (y, x) dimensions of an xarray object."""
-
-    def find(axis: str, usual: tuple[str, ...]) -> str:
-        for dim in data.dims:
-            if dim in data.coords and (str(dim).lower() in usual or data[dim].attrs.get("axis") == axis):
-                return dim
-        raise KrigletError(
-            "A raster needs dimensions named x and y (or lon and lat), with coordinates; "
-            f"this one has {listed(list(data.dims)) or 'none'}."
-        )
-
-    return find("Y", _Y_NAMES), find("X", _X_NAMES)
+def numbered_names(count: int) -> list[str]:
+    """Names for columns that have none."""
+    return [f"column{number}" for number in range(1, count + 1)]
 
 
-def layers_of(data: Any) -> dict[str, Any]:
-    """The variables of a Dataset that cover the grid, or a DataArray alone, by name."""
-    if not hasattr(data, "data_vars"):
-        return {"value" if data.name is None else str(data.name): data}
-    dims = set(spatial_dims(data))
-    return {str(name): layer for name, layer in data.data_vars.items() if dims <= set(layer.dims)}
+def assemble(header: Row, body: pd.DataFrame, facts: dict[str, Any], row_word: str) -> RawTable:
+    """Name the columns, and leave out what is not data. Empty cells of `body` are null."""
+    filled = body.notna().to_numpy()
+    kept = filled.any(axis=1)
+    named = np.array([_is_filled(cell) for cell in header], dtype=bool)
+    if named.any():
+        first = int(named.argmax())
+        for position in np.flatnonzero((body.iloc[:, first] == header[first]).to_numpy(dtype=bool, na_value=False)):
+            kept[position] = list(body.iloc[position, named]) != [cell for cell in header if _is_filled(cell)]
+    positions = np.flatnonzero(kept)
+    if _is_unit_row(body.iloc[positions[:20]]):
+        facts["units_row"] = int(body.index[positions[0]])
+        kept[positions[0]] = False
+    notes = []
+    for position in positions[::-1][:HEAD_ROWS]:
+        if len(header) < 3 or filled[position].sum() > 1 or _count_numbers(body.iloc[position].dropna().tolist()):
+            break
+        notes.append(int(body.index[position]))
+        kept[position] = False
+    notify_of_notes(notes[::-1], row_word)
+    names = [_heading(cell) or spare for cell, spare in zip(header, numbered_names(len(header)), strict=True)]
+    body = body.set_axis(_made_unique(names), axis=1).loc[:, named | filled.any(axis=0)]
+    repeated = {name for name, count in Counter(names).items() if count > 1}
+    return RawTable(body if kept.all() else body[kept], facts, row_word, repeated)
 
 
-def layout_of(data: Any) -> Layout:
-    """The layout of an xarray object. Its coordinates overrule a recorded transform, which slicing leaves stale."""
-    y_dim, x_dim = spatial_dims(data)
-    x, y, attrs = data[x_dim].to_numpy(), data[y_dim].to_numpy(), _grid_mapping(data)
-    recorded = Affine.from_gdal(*map(float, attrs["GeoTransform"].split())) if "GeoTransform" in attrs else None
-    left, dx = _axis(x, x_dim, (recorded.c, recorded.a) if recorded else None)
-    top, dy = _axis(y, y_dim, (recorded.f, recorded.e) if recorded else None)
-    crs = _crs_of(data, attrs)
-    if crs is None and str(x_dim).lower().startswith("lon") and np.abs(y).max() <= 90 and np.abs(x).max() <= 360:
-        crs = parse_crs(4326)
-    return Layout(Affine(dx, 0, left, 0, dy, top), (len(y), len(x)), crs)
+def notify_of_notes(numbers: Sequence[int], row_word: str) -> None:
+    """Say which rows were passed over as remarks."""
+    if numbers:
+        notify(f"Skipped {counted(len(numbers), row_word)} of text among the data ({listed(numbers)}).")
 
 
-def _grid_mapping(data: Any) -> dict:
-    declared = [item.attrs.get("grid_mapping", item.encoding.get("grid_mapping")) for item in layers_of(data).values()]
-    variables = getattr(data, "variables", data.coords)
-    return next((variables[name].attrs for name in (*declared, GRID_MAPPING, "crs") if name in variables), {})
+def _is_unit_row(top: pd.DataFrame) -> bool:
+    """Whether the first row has no number, and has words where the rows below have numbers."""
+    rows = top.astype(object).where(top.notna(), "").to_numpy().tolist()
+    if len(rows) < 2 or _count_numbers(rows[0]):
+        return False
+    return any(
+        folded(column[0]) not in NO_NUMBER and 2 * _count_numbers(column[1:]) >= len(column) - 1
+        for column in zip(*rows, strict=True)
+    )
 
 
-def _crs_of(data: Any, attrs: dict) -> pyproj.CRS | None:
-    definition = attrs.get("crs_wkt") or attrs.get("spatial_ref") or data.attrs.get("crs")
-    if definition is None and "grid_mapping_name" in attrs:
-        try:
-            return pyproj.CRS.from_cf(attrs)
-        except (pyproj.exceptions.CRSError, KeyError) as error:
-            raise KrigletError(f"The raster's grid mapping is not a known CRS: {error}") from error
-    return parse_crs(definition)
+def _names_held(row: Row, wanted: Sequence[Any]) -> int:
+    names = [folded(_heading(cell)) for cell in row[:2000]]
+    words = dict.fromkeys(name for name in names if not looks_like_number(name))
+    # A number counts as a name (a year, say) only beside a name that is a word.
+    held = sum(folded(name) in words for name in wanted) + (2 if find_coordinates(words) else 0)
+    return held and held + sum(folded(name) in names and folded(name) not in words for name in wanted)
 
 
-def _axis(centres: np.ndarray, name: str, recorded: tuple[float, float] | None) -> tuple[float, float]:
-    """The first edge and the signed step of evenly spaced cell centres."""
-    if not len(centres) or centres.dtype.kind not in "fiu":
-        raise KrigletError(f"The raster has no numeric coordinates along {name!r}.")
-    rounding = 2 * float(np.spacing(np.abs(centres).max()))
-    centres = centres.astype(float)
-    offsets = np.arange(len(centres)) + 0.5
+def _heading(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():  # a sheet stores the year 2020 as 2020.0
+        return str(int(cell))
+    return " ".join(str(cell).replace("\ufeff", "").replace("\u200b", "").split())
 
-    def fits(edge: float, step: float, slack: float) -> bool:
-        return step != 0 and bool(np.abs(edge + offsets * step - centres).max() <= slack * abs(step) + rounding)
 
-    if recorded and fits(*recorded, slack=1e-6):
-        return recorded
-    if len(centres) > 1:
-        step = float(centres[-1] - centres[0]) / (len(centres) - 1)
-    elif recorded:
-        step = recorded[1]
-    else:
-        raise KrigletError(f"The raster has one cell along {name!r} and no transform, so its cell size is unknown.")
-    edge = float(centres[0]) - step / 2
-    if not fits(edge, step, slack=0.01):
-        raise KrigletError(f"The raster's {name!r} coordinates are not evenly spaced. Resample it to a regular grid.")
-    return edge, step
+def _made_unique(names: Sequence[str]) -> list[str]:
+    unique: dict[str, None] = {}
+    for name in names:
+        candidate, number = name, 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{name} #{number}"
+        unique[candidate] = None
+    return list(unique)
+
+
+def _is_filled(cell: Any) -> bool:
+    return bool(str(cell).strip())
+
+
+def _count_numbers(row: Row) -> int:
+    return sum(map(looks_like_number, row))

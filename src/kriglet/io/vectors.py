@@ -30,14 +30,19 @@ def read_vector(source: Any, layer: str | int | None = None) -> gpd.GeoDataFrame
     return frame
 
 
-def read_layer(path: Path, layer: str | int | None = None) -> Any:
+def read_layer(path: Path, layer: str | int | None = None, encoding: str | None = None) -> Any:
     """One layer of a file: a GeoDataFrame, or a DataFrame if it has no geometry."""
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return _read_parquet(path)
     with unreadable_as(path, "vector data"):
         layers = _layers(path)
         dataset, name = layers[choose_part(layer, list(layers), path, "layer")]
-        return gpd.read_file(dataset, layer=name, engine="pyogrio")
+        frame = gpd.read_file(dataset, layer=name, engine="pyogrio", encoding=encoding)
+    crs = frame.crs if isinstance(frame, gpd.GeoDataFrame) else None
+    if crs is not None and crs.name.startswith("Undefined"):  # how a GeoPackage says "none"
+        frame = frame.set_crs(None, allow_override=True)
+    frame.attrs["layer"] = name
+    return frame
 
 
 def _layers(path: Path) -> dict[str, tuple[str, str]]:
@@ -50,6 +55,8 @@ def _layers(path: Path) -> dict[str, tuple[str, str]]:
         with zipfile.ZipFile(path) as archive:
             members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
         inside = [name for name in members if PurePosixPath(name).suffix.lower() in (".shp", ".gpkg", ".geojson")]
+        if not inside and not any(".gdb/" in name.lower() for name in members):
+            raise KrigletError(f"{path.name} holds no Shapefile, GeoPackage or GeoJSON. Unzip it and name the table.")
         datasets = [f"/vsizip/{datasets[0]}/{name}" for name in inside] or datasets
     found = [(dataset, name, kind) for dataset in datasets for name, kind in pyogrio.list_layers(dataset)]
     found = [item for item in found if item[2] is not None] or found
