@@ -64,6 +64,8 @@ class Cells:
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark that some cell proves to be in use; the commoner one, if cells disagree."""
+        if not (self._holds(".") or self._holds(",")):
+            return None
         for part in (self._digits[:1000], self._digits):  # the first cells nearly always settle it
             marked = part.filter(_matches(part, "[.,]"))
             proofs = {mark: _count_proofs(marked, mark) for mark in ".,"}
@@ -73,7 +75,7 @@ class Cells:
 
     def either_way(self, mark: str) -> NDArray[np.bool_]:
         """Cells such as 1,234, in which the mark could be a decimal mark or separate thousands."""
-        if self._plain is not None and mark == ",":
+        if not self._holds(mark):
             return np.zeros(len(self._text), dtype=bool)
         return _matches(self._digits, _EITHER_WAY.replace(".,", mark))
 
@@ -89,7 +91,7 @@ class Cells:
     def parse(self, decimal: str, *, thousands: bool = True) -> Numbers:
         """Read every cell with this decimal mark."""
         nowhere = np.zeros(len(self._text), dtype=bool)
-        if self._plain is not None and decimal == ".":
+        if self._plain is not None and not self._holds(_OTHER_MARK[decimal]):
             return Numbers(self._with_stored(self._plain), nowhere, nowhere.copy())
         text = self._bare
         valid = _matches(text, _number_pattern(decimal, thousands))
@@ -108,8 +110,15 @@ class Cells:
 
     @cached_property
     def _plain(self) -> Any:
-        """The column as doubles, if every cell is empty or spelled as programs write numbers."""
-        return _cast(self._text, pa.float64())
+        """The column as doubles, if every cell is empty or a number without units, limits or thousands."""
+        if not self._holds(","):
+            return _cast(self._text, pa.float64())
+        return _cast(pc.replace_substring(self._text, ",", "."), pa.float64())
+
+    def _holds(self, mark: str) -> bool:
+        """Whether the mark may occur. Searching the bytes of all cells at once is far quicker than cell by cell."""
+        content = self._text.buffers()[2]
+        return content is not None and mark.encode() in content.to_pybytes()
 
     @property
     def _digits(self) -> Any:

@@ -134,7 +134,7 @@ def folded(name: Any) -> str:
 
 def _axis_named(name: Any) -> _Axis | None:
     text = folded(name)
-    if len(text) > 60:
+    if len(text) > 60 or text[:1].isdigit():
         return None
     unaccented = unicodedata.normalize("NFKD", _BRACKETED.sub("", text).replace("ł", "l"))
     match = _COORDINATE_NAME.fullmatch("".join(filter(str.isalnum, unaccented)))

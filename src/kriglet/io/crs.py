@@ -100,7 +100,7 @@ def reproject(
     if transformer is None:
         return x, y
     # pyproj would take an array of one point for a scalar.
-    new_x, new_y = transformer.transform(*(v.item() if v.size == 1 else v for v in (x, y)))
+    new_x, new_y = transformer.transform(x.item(), y.item()) if x.size == 1 else transformer.transform(x, y)
     return np.reshape(new_x, x.shape), np.reshape(new_y, y.shape)
 
 

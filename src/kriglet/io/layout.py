@@ -15,6 +15,9 @@ from kriglet.io.columns import find_coordinates, folded
 HEAD_ROWS = 300
 """How far down the header is looked for."""
 
+_SUMMARIES = {"total", "totals", "grand total", "totaal", "totale", "sum", "summe", "gesamt"}
+_SUMMARIES |= {"mean", "average", "median", "minimum", "maximum", "moyenne", "mittelwert", "promedio"}
+
 Row = Sequence[Any]
 
 
@@ -73,7 +76,7 @@ def assemble(header: Row, body: pd.DataFrame, facts: dict[str, Any], row_word: s
         kept[positions[0]] = False
     notes = []
     for position in positions[::-1][:HEAD_ROWS]:
-        if len(header) < 3 or filled[position].sum() > 1 or _count_numbers(body.iloc[position].dropna().tolist()):
+        if not _is_footer(body.iloc[position].dropna().tolist(), len(header)):
             break
         notes.append(int(body.index[position]))
         kept[position] = False
@@ -87,7 +90,13 @@ def assemble(header: Row, body: pd.DataFrame, facts: dict[str, Any], row_word: s
 def notify_of_notes(numbers: Sequence[int], row_word: str) -> None:
     """Say which rows were passed over as remarks."""
     if numbers:
-        notify(f"Skipped {counted(len(numbers), row_word)} of text among the data ({listed(numbers)}).")
+        notify(f"Skipped {counted(len(numbers), row_word)} of remarks or totals ({listed(numbers)}).")
+
+
+def _is_footer(cells: Row, width: int) -> bool:
+    """Whether the filled cells of a last row are a remark, or totals, which would pass for a sample."""
+    is_remark = width >= 3 and len(cells) == 1 and not looks_like_number(cells[0])
+    return is_remark or folded(cells[0]).rstrip(":") in _SUMMARIES
 
 
 def _is_unit_row(top: pd.DataFrame) -> bool:

@@ -48,7 +48,7 @@ def _data_frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> pd
 
 def _column(values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):  # integers or logicals with NA
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] == 1:  # what scale() returns
         return values[:, 0]
     return values

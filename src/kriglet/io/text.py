@@ -14,7 +14,8 @@ from kriglet.io.files import unreadable_as
 from kriglet.io.layout import HEAD_ROWS, RawTable, assemble, find_header, is_data, numbered_names
 
 _SEPARATORS = (",", ";", "\t", "|")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
+# Few on purpose: a table has too little prose to tell Windows-1252 from its neighbours.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252", "cp1251", "cp932"]
 # A cell of a table aligned with spaces: quoted, or up to the next space, or up to the next wide gap.
 _WORD = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+')
 _PHRASE = re.compile(r'"(?:[^"]|"")*"(?!\S)|\S+(?: \S+)*')
@@ -40,15 +41,13 @@ def read_text(path: Path, wanted: Sequence[Any], encoding: str | None) -> RawTab
 
 
 def _decode(path: Path, encoding: str | None) -> tuple[str, str]:
-    import charset_normalizer
+    import chardet
 
     with pa.input_stream(str(path.resolve())) as stream:  # which also unpacks .gz and .bz2
         data = stream.read()
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, enable_fallback=False).best()
-        if match is None:
-            raise KrigletError(f"{path.name} is not text in a usual encoding. Name it with encoding= (--encoding).")
-        encoding = match.encoding
+        raise KrigletError(f"{path.name} is not text in a usual encoding. Name it with encoding= (--encoding).")
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError) as error:

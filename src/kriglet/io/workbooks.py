@@ -17,7 +17,7 @@ def read_workbook(path: Path, wanted: Sequence[Any], sheet: str | int | None) ->
     """The chosen sheet, or else the only one that holds the wanted columns and coordinates."""
     with unreadable_as(path, "a workbook"), pd.ExcelFile(path, engine="calamine") as book:
         names = book.sheet_names if sheet is None else [choose_part(sheet, book.sheet_names, path, "sheet")]
-        sheets = {name: book.parse(name, header=None, dtype=object, na_filter=False) for name in names}
+        sheets = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in names}
     headers = {
         name: find_header(cells.head(HEAD_ROWS).to_numpy().tolist(), wanted)
         for name, cells in sheets.items()
