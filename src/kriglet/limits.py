@@ -9,7 +9,7 @@ CELLS_IN_MEMORY = 5 * 10**8
 DENSE_SAMPLES = 20_000
 """Samples in one kriging system."""
 
-NEIGHBOURS = 2_000
+NEIGHBOURS = 1_000
 """Samples in one neighbourhood."""
 
 EXPRESSION_CHARACTERS = 4_000

@@ -1,0 +1,112 @@
+"""Kriging from all samples: one factorisation, then two products for each target."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from kriglet import limits
+from kriglet.core.sites import Sites
+from kriglet.core.system import LEAST_VARIANCE, Estimate, NearlySingular, System, TrendFit, least_squares
+from kriglet.errors import KrigletError
+from kriglet.kernels.covariance import POINT_ROWS, PackedModel
+from kriglet.kernels.dense import project_targets
+from kriglet.kernels.lanes import padded, work_array
+from kriglet.models.packed import POINT, covariance_between, is_unbounded
+
+_NO_WHITENER = np.empty((0, 0))
+
+
+class DenseSystem(System):
+    def __init__(self, model: PackedModel, sites: Sites) -> None:
+        super().__init__(model, sites)
+        if len(sites) > limits.DENSE_SAMPLES:
+            raise KrigletError(
+                f"{len(sites):,} locations are too many for one kriging system (the limit is "
+                f'{limits.DENSE_SAMPLES:,}). Use neighbourhood="auto" or a Neighbourhood.'
+            )
+        matrix = np.ascontiguousarray(covariance_between(model, sites.points, sites.points))
+        matrix.flat[:: len(sites) + 1] += sites.noise
+        self._shifts = np.zeros(len(sites))
+        if is_unbounded(model):
+            # Weights that sum to 1 ignore g1' + 1g'. Centring, then adding a constant, leaves a positive definite matrix.
+            self._shifts = 0.5 * (matrix.mean() + self.scales[0]) - matrix.mean(axis=0)
+            matrix += self._shifts
+            matrix += self._shifts[:, None]
+        diagonal = matrix.diagonal().copy()
+        # LAPACK sees the transpose, in place: its upper triangle is our lower one.
+        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+        if failed:
+            raise NearlySingular
+        self._whitener = lapack.dtrtri(factor, overwrite_c=True)[0].T
+        self._precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        if not (self._precisions * diagonal).max() < 1 / LEAST_VARIANCE:
+            raise NearlySingular
+
+        # Removing a rough trend first keeps a large mean from costing digits.
+        rough = np.linalg.lstsq(sites.drift, sites.values)[0]
+        white = self._whitener @ (sites.values - sites.drift @ rough)
+        fit, q, self._drift_whitener = least_squares(self._whitener @ sites.drift, white)
+        self._trend = TrendFit(rough + fit.coefficients, fit.covariance)
+        # Row 0 holds the dual weights; the others take covariances to the drift that simple kriging reproduces.
+        self._projections = np.vstack([white - q @ (white @ q), q.T]) @ self._whitener
+
+    @property
+    def trend(self) -> TrendFit:
+        return self._trend
+
+    def predict(
+        self, points: np.ndarray, drift: np.ndarray, variance: bool = True, support: np.ndarray = POINT
+    ) -> Estimate:
+        products = self._project(points, variance, support)
+        mean = products[0] + np.einsum("tp,p->t", drift, self._trend.coefficients)
+        if not variance:
+            return Estimate(mean, None)
+        gaps = np.dot(self._drift_whitener.T, drift.T) - products[1:-1]
+        explained = products[-1] - np.einsum("pt,pt->t", gaps, gaps)
+        return Estimate(mean, self._error_variance(points, support, explained))
+
+    def _project(self, points: np.ndarray, variance: bool, support: np.ndarray) -> np.ndarray:
+        count, size = points.shape[1], len(self.sites)
+        projections = self._projections if variance else self._projections[:1]
+        width = min(240 if size < 400 else 720, max(padded(count), 8))
+        out = work_array(len(projections) + 1, padded(count))
+        project_targets(
+            self.model,
+            self.sites.points,
+            self._shifts,
+            projections,
+            self._whitener if variance else _NO_WHITENER,
+            np.ascontiguousarray(points),
+            support,
+            work_array(POINT_ROWS, width),
+            work_array(size if variance else 1, width),
+            np.zeros(3, np.int32),
+            out,
+        )
+        return out[:, :count]
+
+    def weights(self, points: np.ndarray, drift: np.ndarray) -> np.ndarray:
+        covariances = covariance_between(self.model, points, self.sites.points) + self._shifts
+        simple = covariances @ self._whitener.T @ self._whitener
+        return simple + self.trend_weights(drift - simple @ self.sites.drift)
+
+    def trend_weights(self, drift: np.ndarray) -> np.ndarray:
+        """The weights that give the generalised least squares trend at each row of `drift`."""
+        return drift @ self._drift_whitener @ self._projections[1:]
+
+    def hold_out(self, folds: np.ndarray) -> Estimate:
+        # With B the samples' block of the inverse kriging matrix, a fold's errors are B_ff⁻¹ (B z)_f, of covariance B_ff⁻¹.
+        dual, drift_part = self._projections[0], self._projections[1:]
+        diagonal = self._precisions - np.einsum("pi,pi->i", drift_part, drift_part)
+        floor = 1e-9 * self._precisions  # below it, the fold holds all that is known of some trend term
+        variance = 1 / np.where(diagonal > floor, diagonal, np.nan)
+        errors = dual * variance
+        for fold in np.flatnonzero(np.bincount(folds) > 1):
+            members = np.flatnonzero(folds == fold)
+            white, trend = self._whitener[members[0] :, members], drift_part[:, members]
+            factor, failed = lapack.dpotrf(white.T @ white - trend.T @ trend)
+            if failed or (factor.diagonal() ** 2 <= floor[members]).any():
+                errors[members] = variance[members] = np.nan
+                continue
+            root = lapack.dtrtri(factor)[0]
+            errors[members], variance[members] = root @ (dual[members] @ root), np.einsum("ij,ij->i", root, root)
+        return Estimate(self.sites.values - errors, variance)

@@ -1,0 +1,67 @@
+"""The products that kriging from all samples needs for each target."""
+
+import numpy as np
+from llvmlite import binding
+from numba import types
+from numba.extending import get_cython_function_address
+
+from kriglet.kernels.compiler import kernel
+from kriglet.kernels.covariance import POINT_ROWS, PackedModel, covariance_row, repeat_point
+from kriglet.kernels.lanes import LANES, load, store
+
+# Linked by name, since Numba cannot cache a function that holds an address.
+binding.add_symbol("kriglet_dtrmm", get_cython_function_address("scipy.linalg.cython_blas", "dtrmm"))
+_dtrmm = types.ExternalFunction("kriglet_dtrmm", types.void(*[types.uintp] * 11))
+
+_LETTERS = np.frombuffer(b"RUNN", np.uint8)
+_ONE = np.ones(1)
+
+
+@kernel
+def project_targets(
+    model: PackedModel,
+    samples: np.ndarray,
+    shifts: np.ndarray,
+    projections: np.ndarray,
+    whitener: np.ndarray,
+    targets: np.ndarray,
+    support: np.ndarray,
+    batch: np.ndarray,
+    block: np.ndarray,
+    sizes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """For each target's covariances k (plus `shifts`), add `projections @ k` and then |whitener @ k|² to `out`.
+
+    `whitener` is lower triangular, or empty to skip the last. `batch`, `block` and `sizes` are work space; `block`
+    holds as many targets' covariances as suit the cache. `out` is padded to whole lanes.
+    """
+    n, total, width = samples.shape[1], targets.shape[1], block.shape[1]
+    last = projections.shape[0]
+    for start in range(0, total, width):
+        length = min(width, out.shape[1] - start)
+        for row in range(POINT_ROWS):
+            for at in range(length):
+                batch[row, at] = targets[row, min(start + at, total - 1)]
+        for i in range(n):
+            row = min(i, block.shape[0] - 1)  # without variances, one row serves all samples
+            covariance_row(model, repeat_point(samples, i), support, batch, length, block, row)
+            if shifts[i] != 0.0:
+                for at in range(0, length, LANES):
+                    store(block, row, at, load(block, row, at) + shifts[i])
+            for p in range(last):
+                factor = projections[p, i]
+                for at in range(0, length, LANES):
+                    store(out, p, start + at, load(out, p, start + at) + load(block, row, at) * factor)
+        if whitener.shape[0]:
+            sizes[0], sizes[1], sizes[2] = length, n, width
+            letter, size = _LETTERS.ctypes.data, sizes.ctypes.data
+            # BLAS sees both arrays transposed: block' := block' whitener'.
+            _dtrmm(
+                letter, letter + 1, letter + 2, letter + 3, size, size + 4, _ONE.ctypes.data,
+                whitener.ctypes.data, size + 4, block.ctypes.data, size + 8,
+            )  # fmt: skip
+            for i in range(n):
+                for at in range(0, length, LANES):
+                    white = load(block, i, at)
+                    store(out, last, start + at, load(out, last, start + at) + white * white)

@@ -1,0 +1,40 @@
+"""Which samples a prediction uses."""
+
+from dataclasses import dataclass
+
+from kriglet.errors import KrigletError
+from kriglet.models.checks import number, whole_number
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The `max_points` nearest locations within `radius`; a target with fewer than `min_points` stays empty.
+
+    With `sectors`, the compass is cut into that many equal parts from north, and each supplies at most its share of
+    `max_points`. With `follow_anisotropy`, distances are stretched as in the variogram's main structure. The trend is
+    estimated anew in each neighbourhood, unless `global_trend` keeps all but its constant from a fit to all samples.
+    """
+
+    max_points: int | None = None
+    radius: float | None = None
+    min_points: int = 1
+    sectors: int = 1
+    follow_anisotropy: bool = False
+    global_trend: bool = False
+
+    def __post_init__(self) -> None:
+        if self.max_points is not None:
+            object.__setattr__(self, "max_points", whole_number("max_points", self.max_points))
+        if self.radius is not None:
+            object.__setattr__(self, "radius", number("radius", self.radius, above=0))
+        object.__setattr__(self, "min_points", whole_number("min_points", self.min_points))
+        object.__setattr__(self, "sectors", whole_number("sectors", self.sectors, most=32))
+        if self.max_points is None and self.sectors > 1:
+            raise KrigletError("sectors share max_points among them, so max_points must be given too.")
+        if self.max_points is not None and self.max_points < max(self.min_points, self.sectors):
+            raise KrigletError(f"max_points ({self.max_points}) cannot be less than min_points or sectors.")
+
+    def takes_all(self, locations: int) -> bool:
+        """Whether every target would use every one of so many locations."""
+        share = -(-self.max_points // self.sectors) if self.max_points else locations
+        return self.radius is None and self.min_points <= locations <= share
