@@ -1,4 +1,5 @@
 import zipfile
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -129,3 +130,11 @@ def test_r_objects_are_chosen_by_layer(tmp_path):
     assert_is_the_table(read_points(path, "zinc", layer="second"))
     with pytest.raises(KrigletError, match="'first', 'second'"):
         read_points(path)
+
+
+@pytest.mark.parametrize("layer", ["as_sf", "as_sp"])
+def test_r_spatial_objects(layer):
+    samples = read_points(Path(__file__).parent / "data" / "points.RData", "zinc", layer=layer)
+    assert_is_the_table(samples)
+    assert samples.crs.to_epsg() == 28992
+    assert samples[["soil", "count"]].isna().to_numpy().tolist() == [[False, True], [True, False]]

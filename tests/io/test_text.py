@@ -84,6 +84,7 @@ def test_a_named_encoding_is_obeyed(read):
         ("x;y;zinc\n1;2;3.5\n1;2;4.5\n4;5;6,5\n", "'6,5' on line 4"),
         ("x,y,zinc\n", "no rows"),
         ("\n\n", "is empty"),
+        ("\n,", "is empty"),
     ],
 )
 def test_refusals_name_the_cause(read, text, message):

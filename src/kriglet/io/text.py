@@ -33,6 +33,8 @@ def read_text(path: Path, wanted: Sequence[Any], encoding: str | None) -> RawTab
         else:
             separator, position = _find_separator_and_header(head, wanted)
             kind, (header, start) = "delimited text", _read_header(head, position, separator, wanted)
+        if not header:
+            raise KrigletError(f"{path.name} is empty but for separators.")
         body = text[sum(len(line) + 1 for line in head[:start]) :]
         if separator == " ":
             body, header = _tab_separated(body, header, head[start - 1] if start and not names else "")
