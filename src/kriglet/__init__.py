@@ -8,10 +8,26 @@ __version__ = "0.1.0.dev0"
 # Names load on first use, so that `import kriglet` and `kriglet --help` cost nothing.
 _PUBLIC = {
     "errors": ["KrigletError", "KrigletWarning"],
+    "threads": ["use_threads"],
+    "models.variogram": ["MeasurementError", "Nugget", "Variogram"],
+    "models.families": [
+        *["BoundedLinear", "Circular", "Cubic", "Exponential", "Gaussian", "HoleEffect"],
+        *["Linear", "Matern", "Pentaspherical", "Power", "Spherical", "Stable"],
+    ],
+    "models.converters": ["from_gstat", "from_pykrige"],
+    "models.fit_options": ["VariogramFit"],
+    "models.neighbourhood": ["Neighbourhood"],
     "io.points": ["read_points"],
     "io.geotiff": ["write_raster"],
     "spatial.grid": ["Grid"],
-    "spatial.covariates": ["Categorical", "Raster", "extract"],
+    "spatial.covariates": ["Categorical", "Raster"],
+    "spatial.extraction": ["extract"],
+    "estimators.idw": ["IDW"],
+    "estimators.kriging": ["Kriging"],
+    "estimators.regression_kriging": ["RegressionKriging"],
+    "estimators.trend": ["Trend"],
+    "variography.empirical": ["EmpiricalVariogram", "empirical_variogram", "variogram_map"],
+    "validation.cross_validation": ["Validation", "cross_validate"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOME)

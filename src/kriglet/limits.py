@@ -17,3 +17,12 @@ EXPRESSION_CHARACTERS = 4_000
 
 TREND_COLUMNS = 500
 """Columns that a formula expands to."""
+
+VARIOGRAM_BINS = 1_000
+"""Bins of an empirical variogram, and cells from the middle of a variogram map to its edge."""
+
+FITTED_STRUCTURES = 3
+"""Nested structures in a fitted variogram."""
+
+DEGREE = 6
+"""Degree of a polynomial trend of the coordinates."""

@@ -27,7 +27,7 @@ class DenseSystem(System):
         matrix.flat[:: len(sites) + 1] += sites.noise
         self._shifts = np.zeros(len(sites))
         if is_unbounded(model):
-            # Weights that sum to 1 ignore g1' + 1g'. Centring, then adding a constant, leaves a positive definite matrix.
+            # Weights that sum to 1 ignore g1' + 1g'. Centred, plus a constant, the matrix is positive definite.
             self._shifts = 0.5 * (matrix.mean() + self.scales[0]) - matrix.mean(axis=0)
             matrix += self._shifts
             matrix += self._shifts[:, None]
@@ -94,7 +94,7 @@ class DenseSystem(System):
         return drift @ self._drift_whitener @ self._projections[1:]
 
     def hold_out(self, folds: np.ndarray) -> Estimate:
-        # With B the samples' block of the inverse kriging matrix, a fold's errors are B_ff⁻¹ (B z)_f, of covariance B_ff⁻¹.
+        # With B from the inverse kriging matrix, a fold's errors are B_ff⁻¹ (B z)_f, and their covariance is B_ff⁻¹.
         dual, drift_part = self._projections[0], self._projections[1:]
         diagonal = self._precisions - np.einsum("pi,pi->i", drift_part, drift_part)
         floor = 1e-9 * self._precisions  # below it, the fold holds all that is known of some trend term

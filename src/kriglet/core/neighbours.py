@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import copy
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -94,18 +95,17 @@ class NeighbourSearch:
         radius: float | None = None,
         sectors: int = 1,
         barred: np.ndarray | None = None,
+        layered: bool = False,
     ) -> Neighbours:
         """Each target's nearest points, passing over those whose label is in [barred[0, t], barred[1, t])."""
         count = targets.shape[1]
         found = Neighbours(np.zeros((count, most), np.int32), np.zeros(count, np.int32))
-        # Turned a hair from north, no edge runs along a row of gridded samples.
-        angles = np.arange(sectors + 1) % sectors * (2 * np.pi / sectors) - 1e-7
         width = padded(2 * most + sectors) + 4 * LANES
         search.find_neighbours(
             self._tree,
             self._stretched(targets),
             _NOTHING_BARRED if barred is None else np.ascontiguousarray(barred, float),
-            np.column_stack([np.sin(angles), np.cos(angles)]),
+            _sector_edges(sectors, layered),
             math.inf if radius is None else radius * (1 + 1e-12),
             np.zeros((2, LANES * (self._depth + 1))),
             work_array(2, width),
@@ -122,17 +122,26 @@ class NeighbourSearch:
         ceiling = min(neighbourhood.max_points or self.size, self.size * neighbourhood.sectors)
         # With a radius the count is unknown: start small, and make room when a target fills up.
         most = ceiling if neighbourhood.radius is None or neighbourhood.sectors > 1 else min(ceiling, 64)
-        start = 0
+        start, layered = 0, bool(neighbourhood.layered)
         while start < targets.shape[1]:
             part = slice(start, min(start + max(_BATCH_ENTRIES // most, LANES), targets.shape[1]))
             bars = None if barred is None else barred[:, part]
-            found = self.nearest(targets[:, part], most, neighbourhood.radius, neighbourhood.sectors, bars)
+            found = self.nearest(targets[:, part], most, neighbourhood.radius, neighbourhood.sectors, bars, layered)
             if most < ceiling and found.counts.max() == most:
                 most = min(2 * most, ceiling)
                 continue
             found.counts[found.counts < neighbourhood.min_points] = 0
             yield part, found
             start = part.stop
+
+
+@cache
+def _sector_edges(sectors: int, layered: bool) -> np.ndarray:
+    around = sectors // 2 if layered else sectors
+    # Turned a hair from north, no edge runs along a row of gridded samples.
+    start, end = ((np.arange(sectors) + step) % around * (2 * np.pi / around) - 1e-7 for step in (0, 1))
+    up = np.where(np.arange(sectors) < around, 1.0, -1.0) * layered
+    return np.column_stack([np.sin(start), np.cos(start), np.sin(end), np.cos(end), up])
 
 
 def same_label(labels: np.ndarray) -> np.ndarray:

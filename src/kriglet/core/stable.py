@@ -87,7 +87,7 @@ def _probes(system: LocalSystem) -> np.ndarray:
 def _check_conditioning(system: LocalSystem) -> None:
     with collect_notices() as redundancies:
         variance = system.hold_out(system.sites.location, _probes(system)).variance
-    if redundancies or np.any(variance < LEAST_VARIANCE * system.scales.min()):  # type: ignore[operator]
+    if redundancies or np.any(np.asarray(variance) < LEAST_VARIANCE * system.scales.min()):
         raise NearlySingular
 
 

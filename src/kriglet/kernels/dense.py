@@ -1,5 +1,7 @@
 """The products that kriging from all samples needs for each target."""
 
+from typing import Any
+
 import numpy as np
 from llvmlite import binding
 from numba import types
@@ -11,7 +13,7 @@ from kriglet.kernels.lanes import LANES, load, store
 
 # Linked by name, since Numba cannot cache a function that holds an address.
 binding.add_symbol("kriglet_dtrmm", get_cython_function_address("scipy.linalg.cython_blas", "dtrmm"))
-_dtrmm = types.ExternalFunction("kriglet_dtrmm", types.void(*[types.uintp] * 11))
+_dtrmm: Any = types.ExternalFunction("kriglet_dtrmm", types.void(*[types.uintp] * 11))
 
 _LETTERS = np.frombuffer(b"RUNN", np.uint8)
 _ONE = np.ones(1)

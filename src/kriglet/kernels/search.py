@@ -79,8 +79,8 @@ def _collect(
 ) -> tuple[int, float]:
     """Put in `found` the `wanted` nearest points of a sector whose keys are within `bound`."""
     points, boxes, first_leaf = tree
-    sectored = rays.shape[0] > 2
-    east0, north0, east1, north1 = rays[sector, 0], rays[sector, 1], rays[sector + 1, 0], rays[sector + 1, 1]
+    sectored, up = rays.shape[0] > 1, rays[sector, 4]
+    east0, north0, east1, north1 = rays[sector, 0], rays[sector, 1], rays[sector, 2], rays[sector, 3]
     size, depth, full = 0, 1, wanted if bound == INFINITY else 2 * wanted
     stack[KEY, 0] = stack[MEMBER, 0] = 0.0
     while depth:
@@ -92,12 +92,13 @@ def _collect(
             at = LANES * node + 1
             left, right, dx = _gap(boxes, 0, at, target[0])
             bottom, top, dy = _gap(boxes, 1, at, target[1])
-            dz = _gap(boxes, 2, at, target[2])[2]
+            floor, ceiling, dz = _gap(boxes, 2, at, target[2])
             squares = dx * dx + dy * dy + dz * dz
             near = (load(boxes, LOWEST_LABEL, at) < barred[0]) | (load(boxes, HIGHEST_LABEL, at) >= barred[1])
             if sectored:
                 near = near & (maximum(left * north0, right * north0) + maximum(bottom * -east0, top * -east0) >= 0.0)
                 near = near & (maximum(left * -north1, right * -north1) + maximum(bottom * east1, top * east1) >= 0.0)
+                near = near & (maximum(floor * up, ceiling * up) >= 0.0)
             squares, base, limit = where(near, squares, np.nan), depth, min(bound, reach)
             for child in range(LANES):
                 square = lane(squares, child)
@@ -118,6 +119,7 @@ def _collect(
             if sectored:
                 dy = where((dx == 0.0) & (dy == 0.0), 1.0, dy)  # a point at the target counts as north of it
                 near = near & (dx * north0 - dy * east0 >= 0.0) & (dx * north1 - dy * east1 < 0.0)
+                near = near & (where(dz == 0.0, 1.0, dz) * up >= 0.0)
             if count(near):
                 start = size
                 store(found, KEY, start, where(near, keys, -1.0))
@@ -148,10 +150,11 @@ def find_neighbours(
 ) -> None:
     """Fill each row of `neighbours` with the nearest points within `radius`, shared evenly among the sectors.
 
-    `rays` are the sectors' edges, clockwise, the first repeated last. A point whose label lies in a target's `barred`
-    interval (rows: from, up to) is passed over; one column of `barred` serves all targets.
+    A sector's row of `rays` is the east and north of its two edges, clockwise, then 1 for above only, -1 for below, or
+    0. A point whose label lies in a target's `barred` interval (rows: from, up to) is passed over; one column of
+    `barred` serves all targets.
     """
-    capacity, sectors = neighbours.shape[1], rays.shape[0] - 1
+    capacity, sectors = neighbours.shape[1], rays.shape[0]
     quota, reach = (capacity + sectors - 1) // sectors, radius * radius
     for t in range(targets.shape[1]):
         target, size = (targets[0, t], targets[1, t], targets[2, t]), 0

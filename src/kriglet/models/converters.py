@@ -73,7 +73,7 @@ def from_pykrige(
     if variogram_model == "hole-effect":
         raise KrigletError("PyKrige's hole effect is valid only in one dimension. kriglet's HoleEffect is sin(u)/u.")
     name = one_of("PyKrige model", variogram_model, ["linear", "power", "gaussian", "spherical", "exponential"])
-    order = {"linear": ["slope"], "power": ["scale", "exponent"]}.get(name, ["sill", "range"]) + ["nugget"]
+    order = [*{"linear": ["slope"], "power": ["scale", "exponent"]}.get(name, ["sill", "range"]), "nugget"]
     if isinstance(variogram_parameters, Mapping):
         given = dict(variogram_parameters)
     else:
@@ -96,9 +96,7 @@ def from_pykrige(
     return _with_noise(structure, given["nugget"], 0.0)
 
 
-def _pykrige_anisotropy(
-    scaling: float | Sequence[float], angle: float | Sequence[float]
-) -> tuple[Anisotropy, float]:
+def _pykrige_anisotropy(scaling: float | Sequence[float], angle: float | Sequence[float]) -> tuple[Anisotropy, float]:
     """Also returns how much longer our range is than PyKrige's, whose first axis may be the short one."""
     scalings = [number("anisotropy_scaling", value, above=0) for value in np.atleast_1d(scaling).tolist()]
     angles = np.atleast_1d(angle).tolist()

@@ -11,8 +11,11 @@ class Neighbourhood:
     """The `max_points` nearest locations within `radius`; a target with fewer than `min_points` stays empty.
 
     With `sectors`, the compass is cut into that many equal parts from north, and each supplies at most its share of
-    `max_points`. With `follow_anisotropy`, distances are stretched as in the variogram's main structure. The trend is
-    estimated anew in each neighbourhood, unless `global_trend` keeps all but its constant from a fit to all samples.
+    `max_points`. If `layered`, half of the sectors lie above the target and half below, so that 8 are octants; that is
+    the default in three dimensions, for an even number from 4.
+
+    With `follow_anisotropy`, distances are stretched as in the variogram's main structure. The trend is estimated anew
+    in each neighbourhood, unless `global_trend` keeps all but its constant from a fit to all samples.
     """
 
     max_points: int | None = None
@@ -21,6 +24,7 @@ class Neighbourhood:
     sectors: int = 1
     follow_anisotropy: bool = False
     global_trend: bool = False
+    layered: bool | None = None
 
     def __post_init__(self) -> None:
         if self.max_points is not None:
@@ -33,6 +37,12 @@ class Neighbourhood:
             raise KrigletError("sectors share max_points among them, so max_points must be given too.")
         if self.max_points is not None and self.max_points < max(self.min_points, self.sectors):
             raise KrigletError(f"max_points ({self.max_points}) cannot be less than min_points or sectors.")
+        if self.layered and not self.can_be_layered:
+            raise KrigletError(f"Layered sectors must be an even number from 4, not {self.sectors}.")
+
+    @property
+    def can_be_layered(self) -> bool:
+        return self.sectors >= 4 and self.sectors % 2 == 0
 
     def takes_all(self, locations: int) -> bool:
         """Whether every target would use every one of so many locations."""

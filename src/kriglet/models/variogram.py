@@ -273,7 +273,8 @@ def pack(structures: Sequence[Structure], sills: ArrayLike, isotropic: bool = Fa
     """Structures in the kernels' form. `sills` has a number or a matrix for each, and last the nugget's."""
     flat = np.array(sills, float).reshape(len(structures) + 1, -1)
     codes, shapes = np.zeros(len(structures), np.int64), np.zeros(len(structures))
-    metrics, tables = np.zeros((len(structures), 6)), []
+    metrics = np.zeros((len(structures), 6))
+    tables: list[np.ndarray] = []
     for index, structure in enumerate(structures):
         codes[index], table = structure.kernel_form()
         shapes[index] = sum(map(len, tables)) if codes[index] == TABULATED else structure.shape
@@ -289,4 +290,4 @@ def pack(structures: Sequence[Structure], sills: ArrayLike, isotropic: bool = Fa
 
 @lru_cache(maxsize=64)
 def _triangle(anisotropy: Anisotropy) -> np.ndarray:
-    return np.linalg.qr(anisotropy.stretch(), mode="r")[np.triu_indices(3)]
+    return np.linalg.qr(anisotropy.stretch()).R[np.triu_indices(3)]

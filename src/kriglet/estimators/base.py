@@ -1,0 +1,353 @@
+"""What all estimators share: reading samples, and output for points and grids."""
+
+import dataclasses
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+
+from kriglet.core.distribution import Predictive
+from kriglet.core.neighbours import compact_order
+from kriglet.errors import KrigletError, collect_notices, counted, listed, notify
+from kriglet.estimators.decisions import Decisions
+from kriglet.estimators.mapping import MapJob, Progress
+from kriglet.estimators.outputs import EXTRAPOLATED, Outputs, report, tally
+from kriglet.io.columns import find_column, folded
+from kriglet.io.crs import describe_crs, parse_crs, unit_name
+from kriglet.models.variogram import Variogram
+from kriglet.spatial.covariates import Covariates
+from kriglet.spatial.frame import Frame
+from kriglet.spatial.grid import Grid
+from kriglet.spatial.overlap import refuse_distant_grid
+from kriglet.spatial.places import Places, Source, locate
+from kriglet.spatial.samples import Samples, available_names, read_samples, with_derived
+from kriglet.threads import map_on_threads, serial_blas, slices
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class NotFitted(KrigletError, NotFittedError):
+    """An estimator used before `fit`."""
+
+
+class Summary(str):
+    """Text that shows as itself at a prompt."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
+    """A subclass supplies `_fit` and `_predict`, in working coordinates, and names the covariates that it needs."""
+
+    has_uncertainty: ClassVar[bool] = True
+    has_trend: ClassVar[bool] = True
+
+    # Fitting
+
+    def fit(self, X: Any, y: Any, error_variance: Any = None) -> Self:
+        """Learn from samples. Rows without a value, a coordinate or a covariate are dropped, with a notice.
+
+        `X` is a GeoDataFrame, a DataFrame or an (n, d) array, and `y` holds the values or names their column.
+        `error_variance` (a number, an array or a column's name) is the known variance of each sample's error.
+        """
+        with collect_notices() as notices:
+            self.fit_samples(self.read_samples(X, y, error_variance))
+            self.diagnose()
+        self.notices_ = notices
+        self.n_features_in_ = np.shape(X)[1] if isinstance(X, pd.DataFrame) else (*np.asarray(X).shape, 1)[1]
+        for notice in notices:
+            notify(notice)
+        return self
+
+    def read_samples(self, X: Any, y: Any, error_variance: Any = None) -> Samples:
+        """The rows of the caller's data that this estimator can use, in its CRS."""
+        coords, crs = self._coords_and_crs()
+        source = locate(X, coords, crs)
+        if crs is not None:
+            source = dataclasses.replace(source, places=source.places.in_crs(parse_crs(crs)))
+        samples = read_samples(source, y, error_variance, self._covariates(available_names(source)))
+        return samples.without(self._unusable(samples.places))
+
+    def fit_samples(self, samples: Samples) -> Self:
+        """Fit to the output of `read_samples` or a part of it, as each fold of a validation does."""
+        self.__dict__.pop("samples_", None)  # a fit that fails must not leave a mixture of old and new
+        places = samples.places
+        self.crs_, self.frame_ = places.crs, Frame.fit(places.coords, places.crs)
+        numeric = {name: v for name, v in places.columns.items() if v.dtype == float and name not in samples.derived}
+        self.covariate_ranges_ = {name: (values.min(), values.max()) for name, values in numeric.items()}
+        self.floor_ = -1e-9 * samples.values.max() - 1e-300 if samples.values.min() >= 0 else -np.inf
+        self.notices_ = []
+        self._fit(samples, self.frame_.embed(places.coords))
+        self.samples_ = samples
+        return self
+
+    def diagnose(self) -> None:
+        """Give notice of signs that the fitted model does not suit the samples."""
+
+    def hold_out(self, folds: np.ndarray) -> Predictive | None:
+        """Each sample as predicted from the other folds by the model as fitted, if there is a closed form for that."""
+        return None
+
+    def frozen(self) -> "SpatialEstimator":
+        """An unfitted copy that keeps the fitted variogram and transform."""
+        return clone(self)
+
+    @property
+    def fits_parameters(self) -> bool:
+        """Whether `fit` learns anything that `hold_out` does not learn again for each fold."""
+        return False
+
+    def _coords_and_crs(self) -> tuple[Any, Any]:
+        return getattr(self, "coords", None), getattr(self, "crs", None)
+
+    def _covariates(self, available: list[str]) -> list[str]:
+        return []
+
+    def _unusable(self, places: Places) -> dict[str, np.ndarray]:
+        return {}
+
+    def _fit(self, samples: Samples, working: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "samples_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. Nested names such as `variogram__range` replace the immutable value with a new one."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        nested: dict[str, dict[str, Any]] = {}
+        for name, value in params.items():
+            if "__" in name:
+                owner, _, inner = name.partition("__")
+                nested.setdefault(owner, {})[inner] = value
+        for owner, changes in nested.items():
+            value = self.get_params(deep=False).get(owner)
+            if hasattr(value, "set_params"):
+                value.set_params(**changes)
+            elif isinstance(value, Variogram):
+                setattr(self, owner, value.replace(**changes))
+            elif dataclasses.is_dataclass(value) and changes.keys() <= vars(value).keys():
+                setattr(self, owner, dataclasses.replace(value, **changes))  # type: ignore[type-var]
+            else:
+                raise KrigletError(f"Invalid parameter {owner}__{next(iter(changes))}: {owner} is {value!r}.")
+        return self
+
+    # Predicting
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictions at the rows of `X` and, with `return_std`, their standard deviations."""
+        columns = self._at_points(self._locate(X), self._checked(Outputs(sd=return_std)))
+        return (columns["prediction"], columns["sd"]) if return_std else columns["prediction"]
+
+    def predict_points(
+        self,
+        X: Any,
+        quantiles: Sequence[float] = (),
+        exceed: Sequence[float] = (),
+        *,
+        components: bool = False,
+        extrapolated: bool = False,
+    ) -> pd.DataFrame:
+        """A table with the index (and geometry) of `X`: `prediction`, `sd`, then `q0.05`, `p_exceed_500` and the like.
+
+        `components` adds the `trend` and the kriged `residual`; `extrapolated` marks covariates outside the samples'.
+        """
+        outputs = self._checked(Outputs.of(self.has_uncertainty, quantiles, exceed, components, extrapolated))
+        source = self._locate(X)
+        table = pd.DataFrame(self._at_points(source, outputs), index=source.index)
+        if hasattr(X, "crs") and getattr(X, "active_geometry_name", "") is not None:
+            import geopandas as gpd
+
+            return gpd.GeoDataFrame(table, geometry=X.geometry.array)
+        return table
+
+    def predict_grid(
+        self,
+        grid: Grid,
+        covariates: Any = None,
+        sd: bool = True,
+        quantiles: Sequence[float] = (),
+        exceed: Sequence[float] = (),
+        block: bool = False,
+        *,
+        components: bool = False,
+        extrapolated: bool = False,
+        z: float | None = None,
+        progress: Progress | None = None,
+    ) -> "xr.Dataset":
+        """The variables of `predict_points` on (y, x), north up. Cells outside the grid's boundary are not computed.
+
+        `covariates` maps the names in the trend to rasters or tables. Samples in 3-D are mapped at the level `z`.
+        """
+        job = self.map_job(
+            grid, covariates, sd, quantiles, exceed, block, components=components, extrapolated=extrapolated, z=z
+        )
+        with job.covariates:
+            return job.in_memory(progress)
+
+    def write_grid(
+        self,
+        path: str | os.PathLike,
+        grid: Grid,
+        covariates: Any = None,
+        *,
+        dtype: str = "float32",
+        cog: bool = False,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Counter[str]:
+        """Stream what `predict_grid` gives for the same `options` to a GeoTIFF. Returns the count of cells by fate."""
+        job = self.map_job(grid, covariates, **options)
+        with job.covariates:
+            return job.to_geotiff(path, progress, dtype=dtype, cog=cog)
+
+    def map_job(
+        self,
+        grid: Grid,
+        covariates: Any = None,
+        sd: bool = True,
+        quantiles: Sequence[float] = (),
+        exceed: Sequence[float] = (),
+        block: bool = False,
+        *,
+        components: bool = False,
+        extrapolated: bool = False,
+        z: float | None = None,
+    ) -> MapJob:
+        """The checked description of a map, ready to be run tile by tile."""
+        outputs = self._checked(Outputs.of(sd and self.has_uncertainty, quantiles, exceed, components, extrapolated))
+        if not isinstance(grid, Grid):
+            raise KrigletError(f"Expected a Grid, as from Grid.from_bounds or Grid.like, not {type(grid).__name__}.")
+        dimensions = self.samples_.places.coords.shape[1]
+        if dimensions != 2 + (z is not None):
+            remedy = {1: "Use predict.", 2: "Leave z out.", 3: "Give the level to map as z= (--level)."}[dimensions]
+            raise KrigletError(f"The samples have {counted(dimensions, 'coordinate')}. {remedy}")
+        refuse_distant_grid(self.samples_.places, grid)
+        layers = Covariates(covariates)
+        if lacking := [repr(name) for name in self._needed() if folded(name) not in map(folded, layers.names)]:
+            raise KrigletError(f"The map needs {listed(lacking)} in every cell. Give covariates={{name: raster}}.")
+        job = MapJob(self, grid if grid.crs else dataclasses.replace(grid, crs=self.crs_), layers, outputs, z)
+        return self._block_job(job) if block else job
+
+    def places_at(self, coords: np.ndarray, crs: CRS | None, covariates: Covariates) -> Places:
+        """Places ready for `distribution`, with the covariates read at them."""
+        names = {name: find_column(name, covariates.names) for name in self._needed()}
+        found = covariates.sample(coords[:, 0], coords[:, 1], crs, names.values()) if names and len(coords) else {}
+        columns = {name: found[layer] for name, layer in names.items()} if found else {}
+        return with_derived(Places(coords, crs, columns).in_crs(self.crs_), self.samples_.derived)
+
+    def distribution(self, places: Places, outputs: Outputs) -> Predictive:
+        """The predictive distribution at places in the model's CRS, computed on the calling thread."""
+        if not np.isfinite(places.coords).all():
+            missing = ~np.isfinite(places.coords).all(axis=1)
+            known = np.flatnonzero(~missing)
+            return self.distribution(places.take(known), outputs).spread(known, {"a coordinate is missing": missing})
+        predictive = self._predict(places, self.frame_.embed(places.coords), outputs)
+        if self.covariate_ranges_:
+            beyond = np.zeros(len(places), bool)
+            for name, (low, high) in self.covariate_ranges_.items():
+                values, slack = np.asarray(places.columns[name], float), 1e-6 * (high - low)
+                beyond |= (values < low - slack) | (values > high + slack)
+            predictive.layers[EXTRAPOLATED] = beyond.astype(float)
+        return predictive
+
+    def observed_distribution(self, samples: Samples) -> Predictive:
+        """The distribution of new observations, which hold the errors that predictions filter out."""
+        return self._distribution_in_parts(samples.places, Outputs(sd=self.has_uncertainty))
+
+    def _needed(self) -> list[str]:
+        return [name for name in self.samples_.places.columns if name not in self.samples_.derived]
+
+    def _checked(self, outputs: Outputs) -> Outputs:
+        self._require_fit()
+        if outputs.needs_variance and not self.has_uncertainty:
+            raise KrigletError(f"{type(self).__name__} has no uncertainty, and so no sd or probabilities. Use Kriging.")
+        if set(outputs.layers) - {EXTRAPOLATED} and not self.has_trend:
+            raise KrigletError(f"{type(self).__name__} has no trend, and so no components.")
+        return outputs
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _locate(self, X: Any) -> Source:
+        """Targets in the model's CRS, with the covariates that it needs."""
+        self._require_fit()
+        coords, own = self._coords_and_crs()[0] or self.samples_.coordinate_names or None, self.samples_
+        is_table = isinstance(X, pd.DataFrame)
+        by_position = coords is not None and not any(isinstance(name, str) for name in coords)
+        has_names = is_table and coords is not None and all(name in X.columns for name in np.ravel(coords))
+        explicit = self._coords_and_crs()[0] is not None or getattr(X, "active_geometry_name", None) is None
+        # The fitted columns mean what they meant then; others speak for themselves, as longitude and latitude do.
+        source = locate(X, coords, self.crs_) if by_position or (has_names and explicit) else locate(X)
+        dimensions, expected = source.places.coords.shape[1], own.places.coords.shape[1]
+        if by_position and not is_table and source.table is not None:
+            dimensions, expected = source.table.shape[1], getattr(self, "n_features_in_", source.table.shape[1])
+        if dimensions != expected:
+            raise KrigletError(
+                f"X has {dimensions} features, but {type(self).__name__} is expecting {expected} features as input: "
+                "a row of coordinates for each point, like the samples'. Reshape your data if it is one point."
+            )
+        columns = {name: source.column(name) for name in self._needed()}
+        places = dataclasses.replace(source.places, columns=columns).in_crs(self.crs_)
+        return dataclasses.replace(source, places=with_derived(places, own.derived))
+
+    def _at_points(self, source: Source, outputs: Outputs) -> dict[str, np.ndarray]:
+        predictive = self._distribution_in_parts(source.places, outputs)
+        report(tally(predictive, self.floor_), "point")
+        return outputs.columns(predictive)
+
+    def _distribution_in_parts(self, places: Places, outputs: Outputs) -> Predictive:
+        step = int(np.clip(len(places) // 16, 720, 14400))
+        if len(places) <= step:
+            with serial_blas():
+                return self.distribution(places, outputs)
+        # Neighbouring targets share their search and their factors.
+        order = compact_order(np.nan_to_num(places.coords.T, posinf=0, neginf=0), 8)
+        parts = map_on_threads(
+            lambda part: self.distribution(places.take(order[part]), outputs), slices(len(order), step)
+        )
+        return Predictive.joined(list(parts)).spread(order, {})
+
+    # Describing
+
+    def summary(self) -> Summary:
+        """The samples, the fitted model and every notice, as text."""
+        self._require_fit()
+        unit = self.frame_.describe() if self.frame_.geographic else f"unit: {unit_name(self.crs_)}"
+        lines = [
+            f"{self.title()} of {self.samples_.name}",
+            f"Samples: {len(self.samples_):,}",
+            f"CRS: {describe_crs(self.crs_)}; {'distances: ' * self.frame_.geographic}{unit}",
+            *self._details(),
+            *(f"Notice: {notice}" for notice in self.notices_),
+        ]
+        return Summary("\n".join(lines))
+
+    @property
+    def distance_unit_(self) -> str:
+        """The unit of ranges and radii."""
+        return "metre" if self.frame_.geographic else unit_name(self.crs_)
+
+    def title(self) -> str:
+        """The method's name."""
+        return type(self).__name__
+
+    def _details(self) -> list[str]:
+        return []

@@ -1,0 +1,242 @@
+"""Simple, ordinary and universal kriging, and kriging with an external drift."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from kriglet import limits
+from kriglet.core.choice import Choice, choose_variogram
+from kriglet.core.distribution import Predictive
+from kriglet.core.local import LocalSystem
+from kriglet.core.sites import Observations
+from kriglet.core.stable import build_system
+from kriglet.core.system import TrendFit
+from kriglet.errors import KrigletError, counted, notify
+from kriglet.estimators.neighbourhoods import choose_neighbourhood, describe_neighbourhood, lacking_neighbours
+from kriglet.estimators.outputs import Outputs
+from kriglet.estimators.trend_based import LinearTrendEstimator
+from kriglet.models.checks import number
+from kriglet.models.fit_options import VariogramFit
+from kriglet.models.neighbourhood import Neighbourhood
+from kriglet.models.packed import as_points
+from kriglet.models.variogram import Nugget, Variogram
+from kriglet.spatial.samples import Samples
+from kriglet.threads import serial_blas
+
+_ALL_SAMPLES_UP_TO = 2500
+_AUTOMATIC = Neighbourhood(max_points=48, follow_anisotropy=True, global_trend=True)
+_FOLDS_WORTH_REFITTING = 300
+
+
+class Kriging(LinearTrendEstimator):
+    """Kriging: ordinary by default, simple with `mean`, universal with `degree`, with an external drift with `trend`.
+
+    Parameters
+    ----------
+    variogram : "auto", the name of a family to fit, a `VariogramFit`, or a model to use as given.
+    trend : The right-hand side of a formula, such as "sqrt(dist) + soil".
+    degree : The degree of a polynomial trend of the coordinates.
+    mean : The known mean, for simple kriging.
+    transform : "auto" or None.
+    neighbourhood : None for all samples, a `Neighbourhood`, or "auto": all samples while that is affordable.
+    coords : The coordinate columns of a DataFrame, if their names are not the usual ones.
+    crs : The system of coordinates that do not state their own. Those that do are converted to it.
+
+    >>> import kriglet as kg
+    >>> places, values = [[0, 0], [10, 0], [0, 10], [10, 10], [4, 3]], [1, 3, 4, 8, 2]
+    >>> model = kg.Kriging(kg.Spherical(psill=2, range=15)).fit(places, values)
+    >>> model.predict_points([[6, 6]]).round(3)
+       prediction     sd
+    0       4.322  0.933
+    """
+
+    def __init__(
+        self,
+        variogram: Variogram | VariogramFit | str = "auto",
+        trend: str = "1",
+        degree: int = 0,
+        mean: float | None = None,
+        transform: Any = "auto",
+        neighbourhood: Neighbourhood | str | None = "auto",
+        coords: Any = None,
+        crs: Any = None,
+    ) -> None:
+        self.variogram = variogram
+        self.trend = trend
+        self.degree = degree
+        self.mean = mean
+        self.transform = transform
+        self.neighbourhood = neighbourhood
+        self.coords = coords
+        self.crs = crs
+
+    def _fit(self, samples: Samples, working: np.ndarray) -> None:
+        self.mean_ = self._known_mean()
+        seen = self._observe(samples, working, self.trend if self.mean is None else "0")
+        self.neighbourhood_ = choose_neighbourhood(self.neighbourhood, samples.places, _ALL_SAMPLES_UP_TO, _AUTOMATIC)
+        seen = replace(seen, values=seen.values - self.mean_)
+        with serial_blas():
+            self.choice_ = self._choose(seen)
+        self.observations_ = seen
+        self.transform_ = self.choice_.variogram.transform
+        self._build(self.choice_.variogram)
+
+    def _known_mean(self) -> float:
+        if self.mean is None:
+            return 0.0
+        if self.degree or self.trend.strip() != "1":
+            raise KrigletError("A known mean (simple kriging) cannot be combined with trend or degree.")
+        return number("mean", self.mean)
+
+    def _choose(self, seen: Observations) -> Choice:
+        if isinstance(self.variogram, Variogram):
+            return Choice(self.variogram)
+        if not isinstance(self.variogram, str | VariogramFit):
+            raise KrigletError(
+                f'variogram is "auto", a family\'s name, a VariogramFit or a model, not {self.variogram!r:.60}.'
+            )
+        options = VariogramFit(self.variogram) if isinstance(self.variogram, str) else self.variogram
+        for families in options.candidates():
+            for family in families:
+                family.check_family_in(seen.coords.shape[1])
+        if len(seen.locations[1]) > max(3, seen.drift.shape[1]) and _nothing_left(seen):
+            return Choice(Nugget(0.0), "nothing varies")
+        return choose_variogram(seen, options)
+
+    def _build(self, variogram: Variogram) -> None:
+        seen, neighbourhood = self.observations_, self.neighbourhood_
+        variogram.check_valid_in(seen.coords.shape[1])
+        if not variogram.bounded and not self.columns_.design.intercept:
+            raise KrigletError(
+                "A linear or power variogram needs an unknown mean: leave out mean=, keep the intercept."
+            )
+        # Without any variation, every model gives the same map. A unit nugget stands in, and its variance is dropped.
+        self._certain = variogram.sill == 0 and _nothing_left(seen)
+        main = max(variogram.structures, key=lambda structure: structure.psill, default=None)
+        stretched = main and neighbourhood and neighbourhood.follow_anisotropy and not main.anisotropy.isotropic
+        self.system_, added, overshot = build_system(
+            (Nugget(1.0) if self._certain else variogram).packed(),
+            replace(seen, error_variance=seen.error_variance + variogram.measurement_error),
+            neighbourhood,
+            any(structure.smooth for structure in variogram.structures),
+            main.anisotropy.stretch() if main and stretched else None,
+        )
+        self.variogram_ = variogram.replace(nugget=variogram.nugget + added[0]) if added[0] else variogram
+        if added[0]:
+            cause = (
+                "the model is too smooth for these samples, and its predictions would swing wildly"
+                if overshot
+                else "some samples are so close that the model cannot tell them apart"
+            )
+            notify(f"The model needs a nugget, so {added[0]:.3g} was added: without it, {cause}.")
+
+    def diagnose(self, of_residuals: bool = False) -> None:
+        seen, variogram = self.observations_, self.variogram_
+        location, first = seen.locations
+        if repeats := len(location) - len(first):
+            repeated = counted(int(np.count_nonzero(np.bincount(location) > 1)), "repeated location")
+            noisy = variogram.nugget or variogram.measurement_error or seen.error_variance.any()
+            fate = "kept as replicates" if noisy else "averaged, since the model has no nugget"
+            notify(f"The samples at {repeated} ({counted(repeats, 'extra row')}) are {fate}.")
+        if not np.ptp(seen.values) and len(location) > 1 and not of_residuals:
+            notify(f"All values are equal, so the prediction is {self.samples_.values[0]:g} everywhere.")
+        elif self._certain:
+            notify("The trend fits the samples exactly, so nothing is left to krige.")
+        else:
+            super().diagnose()
+            if len(first) > 1 and self._is_flat():
+                has_trend = of_residuals or len(self.columns_.names) > 1
+                notify(
+                    f"No spatial structure was found{' in the residuals' * has_trend}: the variogram is flat (pure "
+                    f"nugget), so away from the samples the map is just the {'trend' if has_trend else 'mean'}."
+                )
+
+    def _is_flat(self) -> bool:
+        """Whether even the closest samples are next to uncorrelated."""
+        from scipy.spatial import cKDTree
+
+        if not self.variogram_.bounded:
+            return not any(structure.psill for structure in self.variogram_.structures)
+        if self.variogram_.covariance(self.observations_.extent) > 0.02 * self.variogram_.sill:
+            return False
+        coords = self.observations_.coords[self.observations_.locations[1]][:2000]
+        close = np.quantile(cKDTree(coords).query(coords, 2)[0][:, 1], 0.1)
+        return bool(self.variogram_.covariance(close) <= 0.02 * self.variogram_.sill)
+
+    def _predict_from(self, working: np.ndarray, drift: np.ndarray, outputs: Outputs) -> Predictive:
+        return self._predictive(*self.system_.predict(as_points(working), drift, outputs.needs_variance))
+
+    def _predictive(self, mean: np.ndarray, variance: np.ndarray | None) -> Predictive:
+        if self._certain and variance is not None:
+            variance = variance * 0
+        return Predictive(mean + self.mean_, variance, gaps=lacking_neighbours(self.neighbourhood_, mean))
+
+    def _trend_fit(self) -> TrendFit:
+        fit = self.system_.trend
+        return fit._replace(covariance=fit.covariance * 0) if self._certain else fit
+
+    def _trend_at(self, drift: np.ndarray) -> np.ndarray:
+        return super()._trend_at(drift) + self.mean_
+
+    def weights(self, X: Any) -> np.ndarray:
+        """The kriging weights, with a row for each target and a column for each sample used (`samples_.index`).
+
+        Their product with the values is the prediction; in simple kriging, the rest of the weight is on the mean.
+        """
+        places, sites = self._locate(X).places, self.system_.sites
+        if len(places) * len(self.samples_) > limits.CELLS_IN_MEMORY:
+            raise KrigletError(f"Weights for {len(places):,} targets are too many to hold at once. Ask for fewer.")
+        working = self.frame_.embed(places.coords)
+        drift, gaps = self.drift_at(places, working)
+        usable = np.isfinite(working).all(axis=1) & ~np.any([np.zeros(len(places), bool), *gaps.values()], axis=0)
+        weights = np.full((len(places), len(sites)), np.nan)
+        weights[usable] = self.system_.weights(as_points(working[usable]), drift[usable])
+        return weights[:, sites.site_of_row] * sites.weight_of_row
+
+    def observed_distribution(self, samples: Samples) -> Predictive:
+        return super().observed_distribution(samples).widened(self.observation_noise(samples))
+
+    def observation_noise(self, samples: Samples) -> np.ndarray | float:
+        """The variance of the errors in new samples."""
+        return self.variogram_.measurement_error + (0.0 if samples.error_variance is None else samples.error_variance)
+
+    def hold_out(self, folds: np.ndarray) -> Predictive | None:
+        sites = self.system_.sites
+        # A neighbourhood may borrow from the trend of all samples, which has seen the fold.
+        borrows = isinstance(self.system_, LocalSystem) and sites.drift.shape[1] > 1
+        averaged = np.abs(sites.drift[sites.site_of_row] - self.observations_.drift).max(initial=0) > 1e-9
+        if averaged or (borrows and folds.max() < _FOLDS_WORTH_REFITTING):
+            return None
+        site_folds = np.empty(len(sites), np.intp)
+        site_folds[sites.site_of_row] = folds
+        mean, variance = self.system_.hold_out(site_folds)
+        assert variance is not None
+        return self._predictive(mean[sites.site_of_row], variance[sites.site_of_row] + sites.excess_of_row)
+
+    @property
+    def fits_parameters(self) -> bool:
+        return not isinstance(self.variogram, Variogram)
+
+    def frozen(self) -> "Kriging":
+        return clone(self).set_params(variogram=self.variogram_)
+
+    def title(self) -> str:
+        if self.columns_.design.terms:
+            return "Kriging with external drift"
+        return f"{'Simple' if not self.columns_.names else 'Universal' if self.degree else 'Ordinary'} kriging"
+
+    def _details(self) -> list[str]:
+        known = [f"Mean (given): {self.mean:g}"] if self.mean is not None else []
+        return [
+            f"Variogram ({self.choice_.account}): {self.variogram_.describe()}",
+            describe_neighbourhood(self.neighbourhood_),
+            *known,
+            *self._trend_lines("generalised least squares"),
+        ]
+
+
+def _nothing_left(seen: Observations) -> bool:
+    """Whether the trend leaves only rounding error."""
+    return bool(np.abs(seen.residuals()).max() <= 1e-13 * np.abs(seen.values).max())

@@ -1,0 +1,115 @@
+"""Predicting a grid, tile by tile. Threads, Dask and the GeoTIFF writer all map the same function."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kriglet import limits
+from kriglet.core.distribution import Predictive
+from kriglet.errors import KrigletError
+from kriglet.estimators.outputs import OUTSIDE, Outputs, report, tally
+from kriglet.spatial.covariates import Covariates
+from kriglet.spatial.grid import Grid
+from kriglet.spatial.places import Places
+from kriglet.threads import map_on_threads, slices
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from kriglet.estimators.base import SpatialEstimator
+
+Tile = tuple[slice, slice]
+Progress = Callable[[int, int], object]
+"""Called with the tiles done and their total."""
+
+
+@dataclass(frozen=True)
+class MapJob:
+    model: "SpatialEstimator"
+    grid: Grid
+    covariates: Covariates
+    outputs: Outputs
+    level: float | None = None
+    """The third coordinate of the cells."""
+
+    def cells(self, tile: Tile) -> tuple[Places, np.ndarray | None]:
+        """The centres of a tile's cells inside the boundary, with their covariates, and the mask that picks them."""
+        x, y, inside = self.grid.x[tile[1]], self.grid.y[tile[0]], self.grid.inside(*tile)
+        axes = np.empty((2 + (self.level is not None), len(y), len(x)))
+        axes[0], axes[1], axes[2:] = x, y[:, None], self.level or 0.0
+        axes = axes.reshape(len(axes), -1) if inside is None else axes[:, inside]
+        return self.model.places_at(axes.T, self.grid.crs, self.covariates), inside
+
+    def distribution(self, places: Places, tile: Tile) -> Predictive:
+        return self.model.distribution(places, self.outputs)
+
+    def predict(self, tile: Tile) -> tuple[dict[str, np.ndarray], Counter[str]]:
+        """Every variable on one tile, and the tally of its cells."""
+        places, inside = self.cells(tile)
+        shape = tile[0].stop - tile[0].start, tile[1].stop - tile[1].start
+        outside = Counter({OUTSIDE: shape[0] * shape[1] - len(places)})
+        if not len(places):
+            return dict.fromkeys(self.outputs.names, np.full(shape, np.nan)), outside
+        predictive = self.distribution(places, tile)
+        arrays = {}
+        for name, values in self.outputs.columns(predictive).items():
+            arrays[name] = values.reshape(shape) if inside is None else np.full(shape, np.nan)
+            if inside is not None:
+                arrays[name][inside] = values
+        return arrays, tally(predictive, self.model.floor_) + outside
+
+    def tiles(self) -> list[Tile]:
+        # Large tiles match the GeoTIFF's blocks; a small grid needs smaller ones to keep all threads busy.
+        side = 256 if self.grid.size > 2**21 else 128
+        return [(rows, cols) for rows in slices(self.grid.shape[0], side) for cols in slices(self.grid.shape[1], side)]
+
+    def run(
+        self, sink: Callable[[slice, slice, dict[str, np.ndarray]], object], progress: Progress | None
+    ) -> Counter[str]:
+        """Hand each tile to `sink`, on the caller's thread, and give notice of what the tally shows."""
+        tiles, total = self.tiles(), Counter[str]()
+        for done, (tile, (arrays, counts)) in enumerate(
+            zip(tiles, map_on_threads(self.predict, tiles), strict=True), 1
+        ):
+            sink(*tile, arrays)
+            total.update(counts)
+            if progress:
+                progress(done, len(tiles))
+        if total[OUTSIDE] == self.grid.size:
+            raise KrigletError("No cell centre lies inside the boundary. Use a finer resolution, or check its CRS.")
+        report(total, "cell")
+        return total
+
+    def in_memory(self, progress: Progress | None = None) -> "xr.Dataset":
+        if self.grid.size * len(self.outputs.names) > limits.CELLS_IN_MEMORY:
+            raise KrigletError(
+                f"{self.grid.size:,} cells of {len(self.outputs.names)} variables are too many to hold in memory (the "
+                f"limit is {limits.CELLS_IN_MEMORY:,} values). Stream them with write_grid, or pass chunks=."
+            )
+        whole = {name: np.empty(self.grid.shape) for name in self.outputs.names}
+
+        def keep(rows: slice, cols: slice, arrays: dict[str, np.ndarray]) -> None:
+            for name, values in arrays.items():
+                whole[name][rows, cols] = values
+
+        self.run(keep, progress)
+        return self.grid.dataset(whole)
+
+    def to_geotiff(self, path: str | os.PathLike, progress: Progress | None = None, **options: Any) -> Counter[str]:
+        from kriglet.io.geotiff import GeoTiffWriter
+        from kriglet.io.precision import with_enough_precision
+
+        totals, grid = [], self.grid
+
+        def write(dtype: str) -> None:
+            with GeoTiffWriter(
+                path, grid.shape, grid.transform, grid.crs, self.outputs.names, dtype, **options
+            ) as file:
+                totals.append(self.run(file.write, progress))
+
+        with_enough_precision(write, options.pop("dtype", "float32"))
+        return totals[-1]

@@ -1,0 +1,167 @@
+"""Any regressor for the trend, and kriging for what it leaves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from kriglet.core.distribution import Predictive
+from kriglet.core.regression import MoransI, morans_i
+from kriglet.core.sites import group_rows
+from kriglet.errors import KrigletError, notify
+from kriglet.estimators.base import SpatialEstimator
+from kriglet.estimators.features import Features
+from kriglet.estimators.kriging import Kriging
+from kriglet.estimators.outputs import TREND, Outputs
+from kriglet.estimators.residuals import IN_SAMPLE, choose_residuals, fit_regressor, out_of_fold
+from kriglet.estimators.trend_based import describe_moran, notice_leftover_trend
+from kriglet.io.columns import find_column
+from kriglet.spatial.places import Places
+from kriglet.spatial.samples import Samples
+
+_OVERFITTED = 2.0
+"""Held-out residuals with this many times the variance of the in-sample ones."""
+
+
+class RegressionKriging(SpatialEstimator):
+    """A scikit-learn regressor or pipeline on the named `features`, plus kriging of its residuals.
+
+    Parameters
+    ----------
+    regressor : Is given only the `features`, as a DataFrame. Classes are one-hot encoded, unless it has an encoder.
+    features : The names of the covariates.
+    kriging : A `Kriging` for the residuals, which also supplies `coords` and `crs`.
+    residuals : "out-of-bag", "out-of-fold" or "in-sample". A flexible regressor's in-sample residuals are too small,
+        so "auto" takes them only from a plain linear model, and otherwise the first of these that is available.
+    """
+
+    def __init__(
+        self, regressor: Any, features: Sequence[str], kriging: Kriging | None = None, residuals: str = "auto"
+    ) -> None:
+        self.regressor = regressor
+        self.features = features
+        self.kriging = kriging
+        self.residuals = residuals
+
+    def _template(self) -> Kriging:
+        if self.kriging is not None and not isinstance(self.kriging, Kriging):
+            raise KrigletError(f"kriging must be a Kriging or None, not {self.kriging!r:.60}.")
+        return Kriging() if self.kriging is None else self.kriging
+
+    def _coords_and_crs(self) -> tuple[Any, Any]:
+        return self._template()._coords_and_crs()
+
+    def _feature_names(self, available: Any) -> list[str]:
+        names = [self.features] if isinstance(self.features, str) else list(self.features)
+        if not names:
+            raise KrigletError("features must name at least one covariate.")
+        return list(dict.fromkeys(find_column(name, available) for name in names))
+
+    def _covariates(self, available: list[str]) -> list[str]:
+        return list(dict.fromkeys([*self._feature_names(available), *self._template()._covariates(available)]))
+
+    def _unusable(self, places: Places) -> dict[str, np.ndarray]:
+        features = Features.fit(self._feature_names(places.columns), places, encode=False)
+        return features.table(places)[1] | self._template()._unusable(places)
+
+    def _fit(self, samples: Samples, working: np.ndarray) -> None:
+        if not all(hasattr(self.regressor, method) for method in ("fit", "predict", "get_params")):
+            raise KrigletError(f"regressor must be a scikit-learn regressor, not {self.regressor!r:.60}.")
+        names = self._feature_names(samples.places.columns)
+        self.features_ = Features.fit(names, samples.places, encode=not Features.encoded_by(self.regressor))
+        table, (location, first) = self.features_.table(samples.places)[0], group_rows(working.T)
+        self.residual_kind_ = choose_residuals(self.residuals, self.regressor, len(first) < len(location))
+        self.regressor_, held_out = fit_regressor(self.regressor, table, samples.values, location, self.residual_kind_)
+        self._held_out = held_out
+        kriging = clone(self._template())
+        if kriging.transform == "auto":  # residuals have either sign
+            kriging.set_params(transform=None)
+        self.kriging_ = kriging.fit_samples(replace(samples, values=samples.values - held_out, name="residuals"))
+        self.variogram_ = self.kriging_.variogram_
+
+    def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
+        table, gaps = self.features_.table(places)
+        usable = np.flatnonzero(~np.any([np.zeros(len(places), bool), *gaps.values()], axis=0))
+        places, table = places.take(usable), table.iloc[usable]
+        trend = np.ravel(self.regressor_.predict(table)).astype(float) if len(usable) else np.empty(0)
+        if self.residual_kind_ != IN_SAMPLE:
+            trend += self._hidden_from_residuals(places)
+        kriged = self.kriging_._predict(places, working[usable], replace(outputs, layers=()))
+        return replace(kriged, mean=kriged.mean + trend, layers={TREND: trend}).spread(usable, gaps)
+
+    def _hidden_from_residuals(self, places: Places) -> np.ndarray:
+        """On a sample, the step from the trend that has seen it to the one that its residual was taken from."""
+        own, steps = self.samples_.places, np.zeros(len(places))
+        suspects = np.flatnonzero(pd.Index(places.coords[:, 0]).isin(own.coords[:, 0]))
+        location = group_rows(np.vstack([own.coords, places.coords[suspects]]).T)[0]
+        hit = np.flatnonzero(np.isin(location[: len(own)], location[len(own) :]))
+        if len(hit):
+            step = self._held_out[hit] - np.ravel(self.regressor_.predict(self.features_.table(own.take(hit))[0]))
+            counts = np.maximum(np.bincount(location[hit], minlength=len(location)), 1)
+            steps[suspects] = (np.bincount(location[hit], step, len(location)) / counts)[location[len(own) :]]
+        return steps
+
+    def observed_distribution(self, samples: Samples) -> Predictive:
+        return super().observed_distribution(samples).widened(self.kriging_.observation_noise(samples))
+
+    @property
+    def fits_parameters(self) -> bool:
+        return True
+
+    def frozen(self) -> "RegressionKriging":
+        return clone(self).set_params(kriging=self.kriging_.frozen())
+
+    @property
+    def residuals_(self) -> pd.Series:
+        """The residuals that are kriged."""
+        self._require_fit()
+        return pd.Series(self.samples_.values - self._held_out, self.samples_.index, name="residual")
+
+    @property
+    def morans_i_(self) -> MoransI:
+        """Moran's I of the residuals over four neighbours, with its test."""
+        return morans_i(self.kriging_.observations_.coords, self.residuals_.to_numpy())
+
+    @property
+    def trend_r2_(self) -> float:
+        """The share of the variance that the trend explains, judged by the residuals that are kriged."""
+        return 1 - float(np.mean(self.residuals_**2)) / (float(np.var(self.samples_.values)) or np.nan)
+
+    def diagnose(self) -> None:
+        seen, residuals = self.kriging_.observations_, self.residuals_.to_numpy()
+        self.kriging_.diagnose(of_residuals=True)
+        if len(self.kriging_.columns_.names) <= 1:
+            notice_leftover_trend(self.frame_.map_axes(seen.coords), residuals)
+        if (
+            abs(residuals.mean())
+            > max(0.5, 4 / np.sqrt(len(residuals))) * residuals.std() + 1e-9 * np.abs(self._held_out).max()
+        ):
+            notify(f"The residuals average {residuals.mean():.3g}, far from zero: the trend is biased or mis-scaled.")
+        if choose_residuals("auto", self.regressor, True) == IN_SAMPLE:
+            return
+        table, values = self.features_.table(self.samples_.places)[0], self.samples_.values
+        if self.residual_kind_ == IN_SAMPLE:
+            inside, outside = residuals, values - out_of_fold(self.regressor, table, values, seen.locations[0], 5)
+            remedy = 'The intervals will be too narrow: use residuals="auto", or a less flexible regressor.'
+        else:
+            inside, outside = values - np.ravel(self.regressor_.predict(table)), residuals
+            remedy = f"The intervals allow for that, since {self.residual_kind_} residuals are kriged."
+        if np.mean(outside**2) > _OVERFITTED * np.mean(inside**2) + 1e-18 * np.var(values):
+            errors = [f"{np.sqrt(np.mean(each**2)):.3g}" for each in (inside, outside)]
+            notify(
+                f"The trend is overfitted: its RMSE is {errors[0]} on its own samples, {errors[1]} on others. {remedy}"
+            )
+
+    def title(self) -> str:
+        return "Regression kriging"
+
+    def _details(self) -> list[str]:
+        return [
+            f"Trend: {' '.join(repr(self.regressor).split())} on {', '.join(self.features_.names)}",
+            f"Residuals: {self.residual_kind_}; the trend's R² by them is {self.trend_r2_:.4f}",
+            describe_moran(self.morans_i_),
+            *self.kriging_._details(),
+        ]

@@ -1,0 +1,1 @@
+"""Empirical variograms of users' tables."""
