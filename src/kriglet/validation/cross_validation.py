@@ -1,50 +1,20 @@
-"""Cross-validation."""
+"""Cross-validation, and scoring on a separate test set."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
-from kriglet.errors import KrigletError, collect_notices, counted, listed, notify
+from kriglet.errors import KrigletError, collect_notices, counted
 from kriglet.estimators.base import SpatialEstimator
-from kriglet.spatial.places import AXES
-from kriglet.spatial.samples import Samples
-from kriglet.threads import thread_count, use_threads
+from kriglet.spatial.samples import Samples, with_derived
 from kriglet.validation.folds import Folds, make_folds
-from kriglet.validation.scores import COLUMNS, judge, score
-
-_WORTH_PROCESSES = 6.0
-"""Seconds of folds above which starting worker processes pays. Fits hold the GIL, so threads would not help."""
-
-
-@dataclass(frozen=True)
-class Validation:
-    """The outcome of `cross_validate`."""
-
-    table: pd.DataFrame
-    """A row for each sample, under the caller's index."""
-    scheme: str
-    refitted: bool
-    """Whether parameters were fitted anew in each fold, rather than held fixed."""
-
-    @cached_property
-    def scores(self) -> pd.Series:
-        """rmse, mae, bias, r, r2, crps, z_mean, z_sd, and the coverage of 95% intervals."""
-        return score(self.table)
-
-    def worst(self, count: int = 5) -> pd.DataFrame:
-        """The rows with the largest errors."""
-        return self.table.iloc[np.argsort(-self.table["error"].abs().to_numpy(), kind="stable")[:count]]
-
-    def __repr__(self) -> str:
-        how = "refitted in each fold" if self.refitted else "model fixed"
-        heading = f"Cross-validation of {counted(len(self.table), 'sample')} ({self.scheme}, {how})"
-        return f"{heading}\n{self.scores.dropna().to_string(float_format='{:.4g}'.format)}"
+from kriglet.validation.kinds import is_costly, require_estimator
+from kriglet.validation.processes import run_folds
+from kriglet.validation.results import TEST_SET, Validation
+from kriglet.validation.scores import judge
 
 
 def cross_validate(
@@ -56,14 +26,36 @@ def cross_validate(
     a label for each row, or a scikit-learn splitter. Whatever the model fits is fitted anew in each fold, unless
     `refit` is false: then the variogram of all samples is kept, which is quick and slightly optimistic.
     """
-    if not isinstance(model, SpatialEstimator):
-        raise KrigletError(f"cross_validate takes a kriglet estimator, not {type(model).__name__}.")
+    require_estimator(model, "cross_validate")
     samples = model.read_samples(X, y, error_variance)
-    return validate(model, samples, make_folds(cv, samples, X), refit)
+    return validate(model, samples, make_folds(cv, samples, X, is_costly(model)), refit)
 
 
-def validate(model: SpatialEstimator, samples: Samples, folds: Folds, refit: bool = True) -> Validation:
-    """Cross-validate on samples that were read and split already."""
+def evaluate(model: SpatialEstimator, X: Any, y: Any, error_variance: Any = None) -> Validation:
+    """Score a fitted model on samples that it has not seen."""
+    require_estimator(model, "evaluate")
+    model._require_fit()
+    return validate_on(model, model.read_samples(X, y, error_variance))
+
+
+def validate_on(fitted: SpatialEstimator, test: Samples) -> Validation:
+    """Score on test samples that were read already."""
+    dimensions = [samples.places.coords.shape[1] for samples in (test, fitted.samples_)]
+    if dimensions[0] != dimensions[1]:
+        raise KrigletError("The test samples have {} coordinates, and the fitted ones {}.".format(*dimensions))
+    test = replace(test, places=with_derived(test.places.in_crs(fitted.crs_), fitted.samples_.derived))
+    rows = judge(fitted.observed_distribution(test), test.values)
+    return Validation.of(test, rows, np.zeros(len(test), int), TEST_SET, False)
+
+
+def validate(
+    model: SpatialEstimator,
+    samples: Samples,
+    folds: Folds,
+    refit: bool = True,
+    on_fold: Callable[[int], object] | None = None,
+) -> Validation:
+    """Cross-validate on samples that were read and split already. `on_fold` is called with the folds done."""
     refitted, labels = refit and model.fits_parameters, folds.labels()
     results: dict[int, np.ndarray] = {}
     if not refitted:
@@ -75,15 +67,18 @@ def validate(model: SpatialEstimator, samples: Samples, folds: Folds, refit: boo
             # Without a stated reason, a gap means that the closed form broke down, and a refit may not.
             unsolved = np.isnan(closed.mean) & ~np.any([labels < 0, *closed.gaps.values()], axis=0)
             if not unsolved.any():
-                return _validation(samples, np.arange(len(samples)), rows, labels, folds.name, False)
+                return Validation.of(samples, rows, labels, folds.name, False)
             skipped = set(labels[unsolved].tolist())
             results = {fold: rows[test] for fold, test in enumerate(folds.tests) if fold not in skipped}
     pending = [fold for fold in range(len(folds.tests)) if fold not in results]
-    results |= zip(pending, run_folds(_Fold(model, samples, folds), pending), strict=True)
+    for fold, result in zip(pending, run_folds(_Fold(model, samples, folds), pending), strict=True):
+        results[fold] = result
+        if on_fold:
+            on_fold(len(results))
     tested, rows = np.concatenate(folds.tests), np.vstack([results[fold] for fold in range(len(folds.tests))])
     fold_of_row = np.repeat(np.arange(len(folds.tests)), [len(test) for test in folds.tests])
     order = np.argsort(tested, kind="stable")
-    return _validation(samples, tested[order], rows[order], fold_of_row[order], folds.name, refitted)
+    return Validation.of(samples.take(tested[order]), rows[order], fold_of_row[order], folds.name, refitted)
 
 
 @dataclass(frozen=True)
@@ -100,43 +95,3 @@ class _Fold:
             except KrigletError as error:
                 raise KrigletError(f"In a validation fold of {counted(len(train), 'sample')}: {error}") from error
             return judge(fitted.observed_distribution(test), test.values)
-
-
-def run_folds(work: Callable[[int], Any], folds: list[int]) -> list[Any]:
-    """`work` of each fold: here while they prove quick, and otherwise in worker processes."""
-    results: list[Any] = []
-    quickest = np.inf
-    for done, fold in enumerate(folds):
-        # The first fold may include compiling, so two are timed.
-        if done >= 2 and thread_count() > 1 and quickest * (len(folds) - done) > _WORTH_PROCESSES:
-            return results + _in_processes(work, folds[done:])
-        start = time.perf_counter()
-        results.append(work(fold))
-        quickest = min(quickest, time.perf_counter() - start)
-    return results
-
-
-def _in_processes(work: Callable[[int], Any], folds: list[int]) -> list[Any]:
-    from joblib import Parallel, delayed
-
-    # Read-only memory maps would make Numba compile every kernel again.
-    return list(Parallel(thread_count(), max_nbytes=None)(delayed(_on_one_thread)(work, fold) for fold in folds))
-
-
-def _on_one_thread(work: Callable[[int], Any], fold: int) -> Any:
-    with use_threads(1):
-        return work(fold)
-
-
-def _validation(
-    samples: Samples, tested: np.ndarray, rows: np.ndarray, fold: np.ndarray, scheme: str, refitted: bool
-) -> Validation:
-    columns = {**dict(zip(COLUMNS, rows.T, strict=True)), "fold": fold}
-    table = pd.DataFrame(dict(zip(AXES, samples.places.coords[tested].T, strict=False)), samples.index[tested])
-    table = table.rename(columns={"z": "level"}).assign(**columns)
-    if (empty := table["prediction"].isna()).any():
-        notify(
-            f"{counted(int(empty.sum()), 'sample')} could not be predicted from the others and did not count towards "
-            f"the scores (no neighbours, or the only one of a class): rows {listed(table.index[empty])}."
-        )
-    return Validation(table, scheme, refitted)

@@ -12,9 +12,9 @@ from kriglet.errors import KrigletError, counted
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.samples import Samples
 
-_LEAVE_ONE_OUT_UP_TO = 200
-_TEN_FOLDS_UP_TO = 2_000
-_FIVE_FOLDS_UP_TO = 10_000
+_LEAVE_ONE_OUT_UP_TO = 100
+_TEN_FOLDS_UP_TO = 1_000
+_FIVE_FOLDS_UP_TO = 5_000
 _SUBSAMPLE = 2_000
 
 
@@ -41,18 +41,22 @@ class Folds:
         return labels
 
 
-def make_folds(cv: Any, samples: Samples, X: Any) -> Folds:
-    """`cv` is "loo", "auto", a number of folds, a label for each row of `X`, a splitter, or (train, test) pairs."""
+def make_folds(cv: Any, samples: Samples, X: Any, costly: bool = False) -> Folds:
+    """`cv` is "loo", "auto", a number of folds, a label for each row of `X`, a splitter, or (train, test) pairs.
+
+    For `costly` fits, "auto" takes at most ten folds.
+    """
     coords = samples.places.coords
     location, first = group_rows(Frame.fit(coords, samples.places.crs).embed(coords).T)
     count = len(first)
     if count < 2:
         raise KrigletError("There are too few samples to validate: at least 2 locations are needed.")
     if isinstance(cv, str) and cv == "auto":
-        cv = "loo" if count <= _LEAVE_ONE_OUT_UP_TO else 10 if count <= _TEN_FOLDS_UP_TO else 5
+        cv = "loo" if count <= (10 if costly else _LEAVE_ONE_OUT_UP_TO) else 10 if count <= _TEN_FOLDS_UP_TO else 5
         if count > _FIVE_FOLDS_UP_TO:
-            held = np.flatnonzero(_shuffled(count)[location] < _SUBSAMPLE)
-            return Folds(f"a held-out subsample of {_SUBSAMPLE:,} locations", len(samples), [held])
+            size = min(_SUBSAMPLE, count // 5)
+            held = np.flatnonzero(_shuffled(count)[location] < size)
+            return Folds(f"a held-out subsample of {size:,} locations", len(samples), [held])
     if isinstance(cv, str):
         if cv != "loo":
             raise KrigletError(f'cv is "loo", "auto", a number of folds or a splitter, not {cv!r}.')
