@@ -32,7 +32,6 @@ from kriglet.threads import serial_blas
 _ALL_SAMPLES_UP_TO = 2500
 _AUTOMATIC = Neighbourhood(max_points=24, follow_anisotropy=True)
 _WEAK_CORRELATION = 0.2
-_MOST_VARIABLES = getattr(limits, "COKRIGED_VARIABLES", 12)
 
 
 class CoKriging(SpatialEstimator):
@@ -73,8 +72,8 @@ class CoKriging(SpatialEstimator):
 
     def read_samples(self, X: Any, y: Any, error_variance: Any = None) -> JointSamples:
         samples = read_joint_samples(X, y, self.secondary, error_variance, self.coords, self.crs)
-        if len(samples.names) > _MOST_VARIABLES:
-            raise KrigletError(f"Cokriging takes at most {_MOST_VARIABLES} variables, not {len(samples.names)}.")
+        if (count := len(samples.names)) > limits.COKRIGED_VARIABLES:
+            raise KrigletError(f"Cokriging takes at most {limits.COKRIGED_VARIABLES} variables, not {count}.")
         return samples.with_collocated() if self.collocated else samples
 
     def _fit(self, samples: Samples, working: np.ndarray) -> None:
