@@ -22,18 +22,29 @@ _PUBLIC = {
     "spatial.grid": ["Grid"],
     "spatial.covariates": ["Categorical", "Raster"],
     "spatial.extraction": ["extract"],
+    "estimators.cokriging": ["CoKriging"],
+    "models.coregionalisation": ["Coregionalisation"],
+    "variography.cross": ["CrossVariograms", "cross_variograms"],
     "estimators.idw": ["IDW"],
     "estimators.kriging": ["Kriging"],
     "estimators.regression_kriging": ["RegressionKriging"],
     "estimators.trend": ["Trend"],
     "variography.empirical": ["EmpiricalVariogram", "empirical_variogram", "variogram_map"],
-    "validation.cross_validation": ["Validation", "cross_validate"],
+    "validation.cross_validation": ["cross_validate", "evaluate"],
+    "validation.results": ["Validation"],
+    "validation.comparing": ["compare"],
+    "validation.comparison": ["Comparison"],
+    "validation.splitters": ["BlockKFold", "BufferedLeaveOneOut"],
+    "validation.matching": ["KNNDM"],
+    "validation.distances": ["FoldDistances", "fold_distances"],
 }
 _HOME = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = sorted(_HOME)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("kriglet.plot")
     if name not in _HOME:
         raise AttributeError(f"module 'kriglet' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"kriglet.{_HOME[name]}"), name)

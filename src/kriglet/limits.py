@@ -26,3 +26,15 @@ FITTED_STRUCTURES = 3
 
 DEGREE = 6
 """Degree of a polynomial trend of the coordinates."""
+
+RECIPE_BYTES = 10**6
+"""Size of a recipe file."""
+
+COKRIGED_VARIABLES = 12
+"""Variables in one cokriging."""
+
+SAVED_BYTES = 4 * 2**30
+"""Unpacked size of a saved model."""
+
+SAVED_TEXT_BYTES = 64 * 2**20
+"""Size of the JSON in a saved model."""

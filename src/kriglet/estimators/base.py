@@ -11,10 +11,12 @@ import pandas as pd
 from pyproj import CRS
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import TransformerTags
 
 from kriglet.core.distribution import Predictive
 from kriglet.core.neighbours import compact_order
 from kriglet.errors import KrigletError, collect_notices, counted, listed, notify
+from kriglet.estimators.cluster import lazy_map
 from kriglet.estimators.decisions import Decisions
 from kriglet.estimators.mapping import MapJob, Progress
 from kriglet.estimators.outputs import EXTRAPOLATED, Outputs, report, tally
@@ -126,6 +128,8 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        if hasattr(self, "transform"):  # scikit-learn takes the parameter of that name for a method
+            tags.transformer_tags = TransformerTags(preserves_dtype=[])
         return tags
 
     def set_params(self, **params: Any) -> Self:
@@ -185,6 +189,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         quantiles: Sequence[float] = (),
         exceed: Sequence[float] = (),
         block: bool = False,
+        chunks: Any = None,
         *,
         components: bool = False,
         extrapolated: bool = False,
@@ -193,11 +198,14 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
     ) -> "xr.Dataset":
         """The variables of `predict_points` on (y, x), north up. Cells outside the grid's boundary are not computed.
 
-        `covariates` maps the names in the trend to rasters or tables. Samples in 3-D are mapped at the level `z`.
+        `covariates` maps the names in the trend to rasters or tables. Samples in 3-D are mapped at the level `z`. With
+        `block`, values are the means of the cells. With `chunks` (cells on a side), the Dataset is lazy, on Dask.
         """
         job = self.map_job(
             grid, covariates, sd, quantiles, exceed, block, components=components, extrapolated=extrapolated, z=z
         )
+        if chunks is not None:
+            return lazy_map(job, chunks)
         with job.covariates:
             return job.in_memory(progress)
 
@@ -210,12 +218,16 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         dtype: str = "float32",
         cog: bool = False,
         progress: Progress | None = None,
+        client: Any = None,
         **options: Any,
     ) -> Counter[str]:
-        """Stream what `predict_grid` gives for the same `options` to a GeoTIFF. Returns the count of cells by fate."""
+        """Stream what `predict_grid` gives for the same `options` to a GeoTIFF. Returns the count of cells by fate.
+
+        Memory does not grow with the grid. With a `distributed` `client`, its workers compute the tiles.
+        """
         job = self.map_job(grid, covariates, **options)
         with job.covariates:
-            return job.to_geotiff(path, progress, dtype=dtype, cog=cog)
+            return job.to_geotiff(path, dtype, cog, progress, client)
 
     def map_job(
         self,

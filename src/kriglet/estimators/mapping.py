@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from kriglet.estimators.outputs import OUTSIDE, Outputs, report, tally
 from kriglet.spatial.covariates import Covariates
 from kriglet.spatial.grid import Grid
 from kriglet.spatial.places import Places
-from kriglet.threads import map_on_threads, slices
+from kriglet.threads import map_on_threads
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from kriglet.estimators.base import SpatialEstimator
 
 Tile = tuple[slice, slice]
+TileResult = tuple[dict[str, np.ndarray], Counter[str]]
 Progress = Callable[[int, int], object]
 """Called with the tiles done and their total."""
 
@@ -47,7 +49,7 @@ class MapJob:
     def distribution(self, places: Places, tile: Tile) -> Predictive:
         return self.model.distribution(places, self.outputs)
 
-    def predict(self, tile: Tile) -> tuple[dict[str, np.ndarray], Counter[str]]:
+    def predict(self, tile: Tile) -> TileResult:
         """Every variable on one tile, and the tally of its cells."""
         places, inside = self.cells(tile)
         shape = tile[0].stop - tile[0].start, tile[1].stop - tile[1].start
@@ -62,23 +64,34 @@ class MapJob:
                 arrays[name][inside] = values
         return arrays, tally(predictive, self.model.floor_) + outside
 
-    def tiles(self) -> list[Tile]:
+    def tiles(self, within: Tile | None = None) -> list[Tile]:
+        """The tiles of the grid, or of a part of it."""
         # Large tiles match the GeoTIFF's blocks; a small grid needs smaller ones to keep all threads busy.
         side = 256 if self.grid.size > 2**21 else 128
-        return [(rows, cols) for rows in slices(self.grid.shape[0], side) for cols in slices(self.grid.shape[1], side)]
+        rows, cols = (
+            [slice(start, min(start + side, span.stop)) for start in range(span.start, span.stop, side)]
+            for span in within or [slice(0, length) for length in self.grid.shape]
+        )
+        return [(row, col) for row in rows for col in cols]
+
+    def _results(self, tiles: list[Tile], client: Any) -> Iterator[TileResult]:
+        if client is None:
+            return map_on_threads(self.predict, tiles)
+        from kriglet.estimators.cluster import tiles_from_cluster
+
+        return tiles_from_cluster(client, self, tiles)
 
     def run(
-        self, sink: Callable[[slice, slice, dict[str, np.ndarray]], object], progress: Progress | None
+        self, sink: Callable[[slice, slice, dict[str, np.ndarray]], object], progress: Progress | None, client: Any = None
     ) -> Counter[str]:
         """Hand each tile to `sink`, on the caller's thread, and give notice of what the tally shows."""
         tiles, total = self.tiles(), Counter[str]()
-        for done, (tile, (arrays, counts)) in enumerate(
-            zip(tiles, map_on_threads(self.predict, tiles), strict=True), 1
-        ):
-            sink(*tile, arrays)
-            total.update(counts)
-            if progress:
-                progress(done, len(tiles))
+        with closing(cast("Generator[TileResult, None, None]", self._results(tiles, client))) as results:
+            for index, (arrays, counts) in enumerate(results):
+                sink(*tiles[index], arrays)
+                total.update(counts)
+                if progress:
+                    progress(index + 1, len(tiles))
         if total[OUTSIDE] == self.grid.size:
             raise KrigletError("No cell centre lies inside the boundary. Use a finer resolution, or check its CRS.")
         report(total, "cell")
@@ -99,17 +112,17 @@ class MapJob:
         self.run(keep, progress)
         return self.grid.dataset(whole)
 
-    def to_geotiff(self, path: str | os.PathLike, progress: Progress | None = None, **options: Any) -> Counter[str]:
+    def to_geotiff(
+        self, path: str | os.PathLike, dtype: str, cog: bool, progress: Progress | None, client: Any
+    ) -> Counter[str]:
         from kriglet.io.geotiff import GeoTiffWriter
         from kriglet.io.precision import with_enough_precision
 
         totals, grid = [], self.grid
 
         def write(dtype: str) -> None:
-            with GeoTiffWriter(
-                path, grid.shape, grid.transform, grid.crs, self.outputs.names, dtype, **options
-            ) as file:
-                totals.append(self.run(file.write, progress))
+            with GeoTiffWriter(path, grid.shape, grid.transform, grid.crs, self.outputs.names, dtype, cog) as file:
+                totals.append(self.run(file.write, progress, client))
 
-        with_enough_precision(write, options.pop("dtype", "float32"))
+        with_enough_precision(write, dtype)
         return totals[-1]

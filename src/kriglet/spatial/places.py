@@ -54,9 +54,12 @@ class Source:
     table: pd.DataFrame | None
     """What covariates and values are looked up in. An array's columns are x0, x1, ... if `coords` picks among them."""
     coordinate_names: tuple[Any, ...] = ()
+    labels: pd.Index | None = None
 
     @property
     def index(self) -> pd.Index:
+        if self.labels is not None:
+            return self.labels
         return pd.RangeIndex(len(self.places)) if self.table is None else self.table.index
 
     @property
@@ -83,6 +86,8 @@ def locate(X: Any, coords: Sequence[Any] | None = None, crs: Any = None) -> Sour
         coords = (coords,)
     if coords is not None and not 1 <= len(coords) <= 3:
         raise KrigletError(f"coords names one, two or three columns, not {len(coords)}.")
+    if isinstance(X, pd.DataFrame) and all(isinstance(name, int) for name in X.columns):
+        return replace(locate(X.to_numpy(), coords, crs), labels=X.index)
     if isinstance(X, pd.Series):
         X = X.to_frame() if X.dtype.name == "geometry" else X.to_numpy()
     source = _in_table(X, coords, crs) if isinstance(X, pd.DataFrame) else _in_array(X, coords, crs)
@@ -98,7 +103,10 @@ def _in_array(X: Any, coords: Sequence[Any] | None, crs: CRS | None) -> Source:
         raise KrigletError(f"X must have a row for each point, but its shape is {array.shape}.")
     if coords is not None and all(isinstance(name, int | np.integer) for name in coords):
         if not all(0 <= position < array.shape[1] for position in coords):
-            raise KrigletError(f"X has {array.shape[1]} feature(s) (shape={array.shape}), too few for {coords=}.")
+            raise KrigletError(
+                f"X has {array.shape[1]} feature(s) (shape={array.shape}) while a minimum of {max(coords) + 1} is "
+                f"required by {coords=}."
+            )
         table = pd.DataFrame(array, columns=[f"x{position}" for position in range(array.shape[1])])
         return Source(Places(array[:, list(coords)], crs), table)
     if not 1 <= array.shape[1] <= 3:
@@ -114,8 +122,6 @@ def _in_table(table: pd.DataFrame, coords: Sequence[Any] | None, crs: CRS | None
     if geometry is not None and coords is None:
         return Source(Places(_point_coordinates(geometry), geometry.array.crs or crs), table)
     if coords is None and (coords := find_coordinates(table.columns)) is None:
-        if all(isinstance(name, int) for name in table.columns):
-            return replace(_in_array(table.to_numpy(), None, crs), table=table)
         raise KrigletError(
             f"No columns are named like coordinates among {listed([repr(name) for name in table.columns], 20)}. "
             'Name them, as in coords=("east", "north").'
