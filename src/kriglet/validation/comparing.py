@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import clone
 
-from kriglet.core.sites import group_rows
 from kriglet.errors import KrigletError, collect_notices, counted, listed, nearest_names, notify
 from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.kriging import Kriging
@@ -15,10 +14,12 @@ from kriglet.estimators.mapping import Progress
 from kriglet.spatial.samples import Samples
 from kriglet.validation.comparison import Comparison
 from kriglet.validation.cross_validation import validate, validate_on
+from kriglet.validation.distances import notice_unlike_distances
 from kriglet.validation.folds import make_folds
 from kriglet.validation.kinds import baselines_for, is_costly, kind_of, require_estimator, suited
-from kriglet.validation.ranking import Ranking
+from kriglet.validation.ranking import Ranking, resampling_units
 from kriglet.validation.results import Validation
+from kriglet.validation.splitters import SpatialSplitter
 from kriglet.validation.verdict import write_verdict
 
 Result = TypeVar("Result")
@@ -31,6 +32,7 @@ def compare(
     cv: Any = "auto",
     *,
     test: Any = None,
+    area: Any = None,
     error_variance: Any = None,
     baselines: bool = True,
     candidates: Sequence[str] | None = None,
@@ -43,6 +45,7 @@ def compare(
     models : Estimators by name; None for `Kriging()`. They are left as they are.
     cv : As in `cross_validate`.
     test : Samples to score on instead of folds: (X, y) or (X, y, error_variance), or a table with the column `y`.
+    area : The grid, boundary or points to be mapped, for a notice if the folds' distances are unlike the map's.
     baselines : Whether to add "mean", "idw" with a tuned power and, if a model has covariates, their "trend" alone.
     candidates : The names that may be chosen; by default, all.
     progress : Is called with the steps done and their total.
@@ -52,14 +55,14 @@ def compare(
         samples = entrants.read(X, y, error_variance, baselines)
         candidates = entrants.known(candidates)
         if test is None:
-            validations = _on_folds(entrants, _in_common(samples), X, cv, progress)
+            validations = _on_folds(entrants, _in_common(samples), X, cv, area, progress)
         else:
             X, *answers = _test_set(test, y, error_variance)
             held_out = entrants.each(lambda _, model: model.read_samples(X, *answers))
             validations = _on_test_set(entrants, _in_common(samples), _in_common(held_out), progress)
         scored = _predicted_by_all(validations)
         tables = {name: validation.table[scored] for name, validation in validations.items()}
-        units = group_rows(next(iter(tables.values())).filter(["x", "y", "level"]).to_numpy().T)[0]
+        units = resampling_units(next(iter(tables.values())), test is None and isinstance(cv, SpatialSplitter))
         ranking = Ranking(tables, units, {name: kind_of(model) for name, model in entrants.models.items()})
         choice, count = ranking.choose(entrants.remaining(candidates)), int(scored.sum())
     for notice in notices:
@@ -152,9 +155,11 @@ def _test_set(test: Any, y: Any, error_variance: Any) -> tuple[Any, ...]:
 
 
 def _on_folds(
-    entrants: _Entrants, samples: dict[str, Samples], X: Any, cv: Any, progress: Progress | None
+    entrants: _Entrants, samples: dict[str, Samples], X: Any, cv: Any, area: Any, progress: Progress | None
 ) -> dict[str, Validation]:
-    folds = make_folds(cv, next(iter(samples.values())), X, any(map(is_costly, entrants.models.values())))
+    shared = next(iter(samples.values()))
+    folds = make_folds(cv, shared, X, any(map(is_costly, entrants.models.values())))
+    notice_unlike_distances(folds, shared.places, getattr(cv, "area", None) if area is None else area)
 
     def run(name: str, model: SpatialEstimator, on_fold: Callable[[int], object]) -> Validation:
         return validate(model, suited(samples[name], model), folds, True, on_fold)

@@ -61,7 +61,7 @@ def validate(
     if not refitted:
         fitted = clone(model).fit_samples(samples)
         model = fitted.frozen()
-        closed = fitted.hold_out(labels) if folds.training is None and labels.min() >= 0 else None
+        closed = fitted.hold_out(labels) if folds.withheld is None and labels.min() >= 0 else None
         if closed is not None:
             rows = judge(closed, samples.values)
             # Without a stated reason, a gap means that the closed form broke down, and a refit may not.

@@ -1,16 +1,16 @@
 """From the `cv` argument to training and test rows. Samples at one location always stay together."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kriglet.core.sites import group_rows
-from kriglet.errors import KrigletError, counted
-from kriglet.spatial.frame import Frame
+from kriglet.errors import KrigletError, counted, listed
 from kriglet.spatial.samples import Samples
+from kriglet.validation.splitters import SpatialSplitter, Splits, splits_by_label, working_coordinates
 
 _LEAVE_ONE_OUT_UP_TO = 100
 _TEN_FOLDS_UP_TO = 1_000
@@ -20,19 +20,18 @@ _SUBSAMPLE = 2_000
 
 @dataclass(frozen=True)
 class Folds:
-    """Each fold's test rows. It trains on all other rows, unless `training` says otherwise."""
+    """Each fold's test rows. It trains on all other rows, but for those `withheld` from it."""
 
     name: str
     size: int
     tests: list[np.ndarray]
-    training: list[np.ndarray] | None = None
+    withheld: list[np.ndarray] | None = None
+    """None if the folds are disjoint, and each trains on all the rest."""
 
     def split(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         test = self.tests[fold]
-        return np.delete(np.arange(self.size), test) if self.training is None else self.training[fold], test
-
-    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return map(self.split, range(len(self.tests)))
+        unseen = test if self.withheld is None else np.append(test, self.withheld[fold])
+        return np.delete(np.arange(self.size), unseen), test
 
     def labels(self) -> np.ndarray:
         """Each row's fold; -1 for rows that are never tested."""
@@ -46,8 +45,7 @@ def make_folds(cv: Any, samples: Samples, X: Any, costly: bool = False) -> Folds
 
     For `costly` fits, "auto" takes at most ten folds.
     """
-    coords = samples.places.coords
-    location, first = group_rows(Frame.fit(coords, samples.places.crs).embed(coords).T)
+    location, first = group_rows(working_coordinates(samples.places).T)
     count = len(first)
     if count < 2:
         raise KrigletError("There are too few samples to validate: at least 2 locations are needed.")
@@ -65,9 +63,11 @@ def make_folds(cv: Any, samples: Samples, X: Any, costly: bool = False) -> Folds
         if not 2 <= int(cv) <= count:
             raise KrigletError(f"The number of folds must be from 2 to the {counted(count, 'location')}, not {cv}.")
         return _by_label(f"{cv}-fold", _shuffled(count)[location] % cv)
+    if isinstance(cv, SpatialSplitter) and cv.coords is None and cv.crs is None:
+        return _from_pairs(cv.describe(), cv.split_places(samples.places), location)
     if hasattr(cv, "split"):
-        usable = X.iloc[samples.positions] if hasattr(X, "iloc") else np.asarray(X)[samples.positions]
-        return _from_pairs(" ".join(repr(cv).split()), cv.split(usable, samples.values), location)
+        name = cv.describe() if isinstance(cv, SpatialSplitter) else " ".join(repr(cv).split())
+        return _from_pairs(name, _split_by(cv, samples, X), location)
     return _from_pairs("the folds given", _given_pairs(cv, samples, len(X)), location)
 
 
@@ -80,12 +80,28 @@ def _by_label(name: str, labels: np.ndarray) -> Folds:
     return Folds(name, len(labels), np.split(order, np.flatnonzero(np.diff(labels[order])) + 1))
 
 
-def _given_pairs(cv: Any, samples: Samples, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _split_by(splitter: Any, samples: Samples, X: Any) -> Splits:
+    usable = X.iloc[samples.positions] if hasattr(X, "iloc") else np.asarray(X)[samples.positions]
+    try:
+        yield from splitter.split(usable, samples.values)
+    except KrigletError:
+        raise
+    except ValueError as error:
+        raise KrigletError(
+            f"{type(splitter).__name__} cannot split these samples: {error} For folds by group, pass the groups as cv."
+        ) from error
+
+
+def _given_pairs(cv: Any, samples: Samples, rows: int) -> Splits:
     """Folds written in terms of the caller's rows, in terms of the usable ones."""
     items = list(cv) if np.iterable(cv) else []
-    if len(items) == rows and np.isscalar(items[0]):
-        labels = np.asarray(items)[samples.positions]
-        yield from ((np.flatnonzero(labels != label), np.flatnonzero(labels == label)) for label in np.unique(labels))
+    if items and pd.api.types.is_scalar(items[0]):
+        if len(items) != rows:
+            raise KrigletError(f"cv holds {counted(len(items), 'label')} for {counted(rows, 'row')}.")
+        labels = pd.factorize(np.array(items, object)[samples.positions], sort=True)[0]
+        if (labels < 0).any():
+            raise KrigletError(f"cv lacks a label for rows {listed(samples.index[labels < 0])}.")
+        yield from splits_by_label(labels)
         return
     try:
         for train, test in items:
@@ -98,19 +114,20 @@ def _given_pairs(cv: Any, samples: Samples, rows: int) -> Iterator[tuple[np.ndar
         ) from error
 
 
-def _from_pairs(name: str, pairs: Any, location: np.ndarray) -> Folds:
-    tests, training = [], []
+def _from_pairs(name: str, pairs: Splits, location: np.ndarray) -> Folds:
+    tests, withheld = [], []
     for train, test in pairs:
-        # A replicate of a test sample would give its value away.
-        train = np.asarray(train)[~np.isin(location[train], location[test])]
-        if len(test) and not len(train):
-            raise KrigletError(f"A fold of {name} has no sample left to train on.")
-        if len(test):
-            tests.append(np.asarray(test))
-            training.append(train)
+        if not len(test):
+            continue
+        unused = np.ones(len(location), bool)
+        unused[train] = False
+        unused |= np.isin(location, location[test])  # a replicate of a test sample would give its value away
+        if unused.all():
+            raise KrigletError(f"A fold has no sample left to train on ({name}).")
+        unused[test] = False
+        tests.append(np.asarray(test))
+        withheld.append(np.flatnonzero(unused))
     if not tests:
         raise KrigletError(f"cv gives no fold with a sample to test ({name}).")
-    tested = np.concatenate(tests)
-    is_partition = len(np.unique(tested)) == len(tested)
-    on_the_rest = all(len(train) + len(test) == len(location) for train, test in zip(training, tests, strict=True))
-    return Folds(name, len(location), tests, None if is_partition and on_the_rest else training)
+    is_plain = np.bincount(np.concatenate(tests)).max() == 1 and not any(map(len, withheld))
+    return Folds(name, len(location), tests, None if is_plain else withheld)

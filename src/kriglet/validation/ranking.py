@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from kriglet.core.neighbours import compact_order
+from kriglet.core.sites import group_rows
 from kriglet.validation.kinds import MEAN
 from kriglet.validation.scores import LEVEL, score
 
@@ -12,9 +14,20 @@ BEST, TIE, WORSE = "best", "tie", "worse"
 _SCORES = ["rmse", "mae", "bias", "r", "r2", "crps", "coverage"]
 _RESAMPLES = 2000
 _UNITS_AT_MOST = 1000
+_PATCHES = 32
 _PRICE_OF_SIMPLICITY = 1.03
 _PRICE_OF_UNCERTAINTY = 1.10
 """The most by which RMSE may grow in exchange. On few samples, a large loss can still be a statistical tie."""
+
+
+def resampling_units(table: pd.DataFrame, in_patches: bool) -> np.ndarray:
+    """Rows whose errors go together: those of one location or, where folds leave large gaps, of one patch."""
+    axes = table.filter(["x", "y", "level"]).to_numpy().T
+    location, first = group_rows(axes)
+    if not in_patches:
+        return location
+    size = -(-len(first) // _PATCHES)
+    return (np.argsort(compact_order(axes[:, first], size)) // size)[location]
 
 
 class Ranking:
@@ -57,7 +70,7 @@ class Ranking:
         )
 
     def has_uncertainty(self, name: str) -> bool:
-        return not np.isnan(self.scores.at[name, "crps"])
+        return not np.isnan(self.scores.at[name, "coverage"])
 
     def choose(self, candidates: Sequence[str]) -> str:
         """The simplest candidate with an uncertainty whose RMSE is within one standard error of the best such."""
@@ -78,4 +91,4 @@ class Ranking:
         )
 
     def _costs_at_most(self, factor: float, name: str, other: str, measure: str) -> bool:
-        return bool(self.scores.at[name, measure] <= factor * self.scores.at[other, measure] + self._rounding)
+        return not (self.scores.at[name, measure] > factor * self.scores.at[other, measure] + self._rounding)

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from kriglet.core.distribution import Predictive
 
 LEVEL = 0.95
 """The probability of the interval whose coverage is scored."""
-COLUMNS = ("observed", "prediction", "error", "sd", "z", "lower", "upper", "crps")
+COLUMNS = ("observed", "prediction", "error", "sd", "z", "lower", "upper", "crps", "pit")
+"""`pit` is the predicted probability of a value below the one observed."""
 
 
 def judge(predictive: Predictive, observed: np.ndarray) -> np.ndarray:
@@ -16,8 +18,9 @@ def judge(predictive: Predictive, observed: np.ndarray) -> np.ndarray:
     columns = [observed, predictive.prediction, predictive.prediction - observed]
     if predictive.variance is not None:
         z = predictive.standardised(observed)
+        z, pit = np.where(np.isfinite(z), z, np.nan), special.stdtr(predictive.freedom, -z)
         interval = map(predictive.quantile, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-        columns += [predictive.sd, np.where(np.isfinite(z), z, np.nan), *interval, predictive.crps(observed)]
+        columns += [predictive.sd, z, *interval, predictive.crps(observed), pit]
     rows[:, : len(columns)] = np.column_stack(columns)
     return rows
 
@@ -25,7 +28,7 @@ def judge(predictive: Predictive, observed: np.ndarray) -> np.ndarray:
 def score(table: pd.DataFrame) -> pd.Series:
     """The scores of the rows that have a prediction. Those of the uncertainty are NaN for a method without any."""
     rows = table[list(COLUMNS)].to_numpy()
-    observed, prediction, error, sd, z, lower, upper, crps = rows[~np.isnan(rows[:, 1])].T
+    observed, prediction, error, sd, z, lower, upper, crps, _ = rows[~np.isnan(rows[:, 1])].T
     z, slack = z[~np.isnan(z)], 1e-12 * np.abs(observed)
 
     def mean(values: np.ndarray) -> np.float64:

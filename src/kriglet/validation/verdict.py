@@ -29,19 +29,19 @@ def _reasons(ranking: Ranking, choice: str) -> list[str]:
     best, *others = ranking.scores.index
     rmse = figure(ranking.rmse(choice))
     if not others:
-        return [f"The only method, {choice}, has an RMSE of {rmse}."]
+        return [f"The only method, {choice!r}, has an RMSE of {rmse}."]
     if choice == best:
-        tied = " and ".join(name for name in others if not ranking.is_worse(name, best))
+        tied = " and ".join(repr(name) for name in others if not ranking.is_worse(name, best))
         rest = f"It is a tie with {tied}: the difference could be chance." if tied else "The others are clearly worse."
-        return [f"Use {choice}: it has the lowest RMSE, {rmse}.", rest]
-    rival = f"{best} ({figure(ranking.rmse(best))})"
+        return [f"Use {choice!r}: it has the lowest RMSE, {rmse}.", rest]
+    rival = f"{best!r} ({figure(ranking.rmse(best))})"
     if ranking.is_worse(choice, best):
-        return [f"Use {choice}: its RMSE is {rmse}.", f"Clearly better is {rival}, which was not a candidate."]
+        return [f"Use {choice!r}: its RMSE is {rmse}.", f"Clearly better is {rival}, which was not a candidate."]
     if ranking.has_uncertainty(choice) and not ranking.has_uncertainty(best):
         why = ", and it has an uncertainty"
     else:
         why = ", and it is simpler" * (ranking.kinds[choice] < ranking.kinds[best])
-    return [f"Use {choice}: its RMSE of {rmse} is a tie with that of {rival}{why}."]
+    return [f"Use {choice!r}: its RMSE of {rmse} is a tie with that of {rival}{why}."]
 
 
 def _first(ranking: Ranking, *kinds: int) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from html import escape
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from kriglet.models.variogram import Variogram
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,18 @@ class EmpiricalVariogram:
         variogram.check_valid_in(self.dimensions)
         return variogram
 
+    def plot(self, model: Variogram | None = None, ax: "Axes | None" = None) -> "Axes":
+        """The bins with their pair counts, or a line for each direction, and the curve of `model`."""
+        from kriglet import plot
+
+        return plot.variogram(self, model, ax=ax)
+
     def __repr__(self) -> str:
         return f"Empirical variogram of {self.name}\n{self.to_frame().to_string(index=False)}"
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(index=False, float_format="{:.5g}".format, border=0)
+        return f"<p><strong>Empirical variogram of {escape(self.name)}</strong></p>{table}"
 
 
 def empirical_variogram(
