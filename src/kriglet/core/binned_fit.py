@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from kriglet.core.empirical import Bins
+from kriglet.core.empirical import CUTOFF_SHARE, Bins, PairStream
+from kriglet.core.sites import Observations
 from kriglet.errors import KrigletError, counted
 from kriglet.models.fit_options import VariogramFit
 from kriglet.models.variogram import MeasurementError, Nested, Nugget, Structure, Variogram
@@ -19,6 +20,7 @@ from kriglet.models.variogram import MeasurementError, Nested, Nugget, Structure
 _LONGEST_RANGE = 30.0  # largest lags: beyond that, only the slope can be told
 _SMOOTH_NUGGET = 1e-6
 _POLISHED_STARTS = 2
+_MOST_IN_PAIRS = 30_000
 
 
 class BinnedFit(NamedTuple):
@@ -34,6 +36,21 @@ class _Free(NamedTuple):
     name: str
     bounds: tuple[float, float]
     starts: np.ndarray
+
+
+def residual_bins(observations: Observations, options: VariogramFit) -> Bins:
+    """The empirical variogram of what the drift and the known errors leave of the values."""
+    rows = np.argsort(observations.locations[0], kind="stable")
+    if len(rows) > _MOST_IN_PAIRS:
+        rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_IN_PAIRS]]
+    stream = PairStream(observations.coords[rows], observations.residuals()[rows])
+    # A handful of samples leaves the usual third of the extent nearly empty.
+    cutoff = options.cutoff or observations.extent * (CUTOFF_SHARE if len(observations.locations[1]) >= 30 else 1.0)
+    azimuths = (0.0, 45.0, 90.0, 135.0) if options.directional else ()
+    edges = np.linspace(0, cutoff * (1 + 1e-12), options.bins + 1)
+    bins = stream.binned(edges, options.estimator == "cressie", azimuths, 22.5)
+    # The pairs contain the samples' known errors, which kriging adds itself.
+    return bins._replace(gamma=np.maximum(bins.gamma - observations.error_variance.mean(), 1e-6 * bins.gamma))
 
 
 def fit_to_bins(bins: Bins, options: VariogramFit) -> BinnedFit:
@@ -73,7 +90,7 @@ class _Problem:
             if family.has_sill and not self.held.keys() & {"range", "scale"}:
                 bounds = math.log(shortest), math.log(_LONGEST_RANGE)
                 free.append(_Free(index, "range", bounds, np.linspace(bounds[0] + 0.1, 0.9, steps)))
-            if family.shape_name and family.shape_name not in self.held and self.options.family != "auto":
+            if family.shape_name and family.shape_name not in self.held and not self.options.automatic:
                 most = 5.0 if family.shape_name == "smoothness" else min(family.shape_bounds[1], 2 - 0.01)
                 free.append(_Free(index, family.shape_name, (math.log(0.2), math.log(most)), np.log([0.5, 1.5])))
         if self.options.directional and self.families:

@@ -1,18 +1,21 @@
 """From what the user asked for to the variogram that kriging uses."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kriglet.core.binned_fit import fit_to_bins
-from kriglet.core.empirical import CUTOFF_SHARE, PairStream
+from kriglet.core.binned_fit import fit_to_bins, residual_bins
+from kriglet.core.problem import Problem
+from kriglet.core.selection import Selection
 from kriglet.core.sites import Observations
+from kriglet.core.transform_choice import transformed_errors
 from kriglet.errors import KrigletError, counted
 from kriglet.models.fit_options import VariogramFit
-from kriglet.models.variogram import Variogram
+from kriglet.models.transforms import Transform
+from kriglet.models.variogram import Nugget, Variogram
 
 FEWEST_TO_FIT = 4
-_MOST_IN_PAIRS = 30_000
 
 
 @dataclass(frozen=True)
@@ -21,26 +24,83 @@ class Choice:
 
     variogram: Variogram
     account: str = "given"
+    reasons: tuple[str, ...] = ()
+    """A sentence for each decision: what was chosen, over what, and on what evidence."""
 
 
-def choose_variogram(observations: Observations, options: VariogramFit) -> Choice:
-    """Fit a variogram to what the drift leaves of the values."""
-    locations, terms = observations.locations[1], observations.drift.shape[1]
+def choose_variogram(
+    observations: Observations,
+    options: VariogramFit,
+    transforms: Sequence[Transform | None] = (None,),
+    mean: float = 0.0,
+    has_vertical: bool = True,
+) -> Choice:
+    """Fit a variogram to what the drift leaves of the values, under the best of `transforms`.
+
+    `mean` is subtracted after the transform. Without `has_vertical`, a third coordinate is that of a chord.
+    """
+    locations, (_, terms), dimensions = (
+        observations.locations[1],
+        observations.drift.shape,
+        observations.coords.shape[1],
+    )
+    _check_options(options, observations)
+    if len(locations) > max(3, terms):
+        for transform in transforms:
+            if nothing_left(transformed(observations, transform, mean)):
+                return Choice(Nugget(0.0).under(transform), "nothing varies")
     if len(locations) < FEWEST_TO_FIT + max(terms - 1, 0):
         raise KrigletError(
             f"There are too few samples to fit a variogram: {counted(len(locations), 'location')}. "
             "Give a model, as in variogram=Nugget(...) + Spherical(psill=..., range=...), or use IDW."
         )
-    rows = np.argsort(observations.locations[0], kind="stable")
-    if len(rows) > _MOST_IN_PAIRS:
-        rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_IN_PAIRS]]
-    stream = PairStream(observations.coords[rows], observations.residuals()[rows])
-    # A handful of samples leaves the usual third of the extent nearly empty.
-    cutoff = options.cutoff or observations.extent * (CUTOFF_SHARE if len(locations) >= 30 else 1.0)
-    azimuths = (0.0, 45.0, 90.0, 135.0) if options.directional else ()
-    edges = np.linspace(0, cutoff * (1 + 1e-12), options.bins + 1)
-    bins = stream.binned(edges, options.estimator == "cressie", azimuths, 22.5)
-    # The pairs contain the samples' known errors, which kriging adds itself.
-    bins = bins._replace(gamma=np.maximum(bins.gamma - observations.error_variance.mean(), 1e-6 * bins.gamma))
-    fit = fit_to_bins(bins, options)
-    return Choice(fit.variogram, f"fitted by weighted least squares to {counted(len(bins.lag), 'bin')}")
+    has_vertical &= dimensions == 3
+    if options.least_squares:
+        transform = transforms[0]
+        if len(transforms) > 1:  # misfits on different scales cannot be compared
+            plain = Problem(observations, VariogramFit("exponential"), mean, has_vertical)
+            transform = Selection(plain, transforms).scaled.transform
+        bins = residual_bins(transformed(observations, transform, mean), options)
+        account = f"fitted by weighted least squares to {counted(len(bins.lag), 'bin')}"
+        return Choice(fit_to_bins(bins, options).variogram.under(transform), account)
+    problem = Problem(observations, options, mean, has_vertical)
+    selection = Selection(problem, transforms)
+    reasons = selection.reasons
+    if selection.widening > 1.0005:
+        reasons.append(f"The sills are raised by {selection.widening - 1:.1%} for the parameters' own uncertainty.")
+    account = "fitted by REML" + " with weak priors" * (options.method == "auto")
+    return Choice(selection.variogram(), account + ", in Vecchia's approximation" * (not problem.exact), (*reasons,))
+
+
+def transformed(observations: Observations, transform: Transform | None, mean: float) -> Observations:
+    """The samples on the scale of the transform, less a known mean."""
+    if transform is None and not mean:
+        return observations
+    values = observations.values
+    errors = transformed_errors(transform, values, observations.error_variance)
+    return replace(
+        observations, values=(transform.forward(values) if transform else values) - mean, error_variance=errors
+    )
+
+
+def nothing_left(seen: Observations) -> bool:
+    """Whether the trend leaves only rounding error."""
+    return bool(np.abs(seen.residuals()).max() <= 1e-13 * np.abs(seen.values).max())
+
+
+def check_intercept(observations: Observations) -> None:
+    """Refuse an unbounded variogram where the mean is known."""
+    if not observations.drift.shape[1] or np.ptp(observations.drift[:, 0]) > 1e-12:
+        raise KrigletError("A linear or power variogram needs an unknown mean: leave out mean=, keep the intercept.")
+
+
+def _check_options(options: VariogramFit, observations: Observations) -> None:
+    dimensions = observations.coords.shape[1]
+    for family in {family for families in options.candidates() for family in families}:
+        family.check_family_in(dimensions)
+        if not family.has_sill:
+            check_intercept(observations)
+    if options.directional and dimensions == 1:
+        raise KrigletError("Anisotropy needs two or three coordinates.")
+    if options.vertical_ratio is not None and dimensions < 3:
+        raise KrigletError("vertical_ratio needs three coordinates.")

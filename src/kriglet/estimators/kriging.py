@@ -7,12 +7,21 @@ import numpy as np
 from sklearn.base import clone
 
 from kriglet import limits
-from kriglet.core.choice import Choice, choose_variogram
+from kriglet.core.choice import Choice, check_intercept, choose_variogram, nothing_left, transformed
 from kriglet.core.distribution import Predictive
 from kriglet.core.local import LocalSystem
 from kriglet.core.sites import Observations
 from kriglet.core.stable import build_system
 from kriglet.core.system import TrendFit
+from kriglet.core.transform_choice import (
+    AUTOMATIC,
+    NONE,
+    candidate_transforms,
+    learns_from_values,
+    read_transform,
+    transformed_errors,
+    with_transform,
+)
 from kriglet.errors import KrigletError, counted, notify
 from kriglet.estimators.neighbourhoods import choose_neighbourhood, describe_neighbourhood, lacking_neighbours
 from kriglet.estimators.outputs import Outputs
@@ -21,6 +30,7 @@ from kriglet.models.checks import number
 from kriglet.models.fit_options import VariogramFit
 from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import as_points
+from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Nugget, Variogram
 from kriglet.spatial.samples import Samples
 from kriglet.threads import serial_blas
@@ -38,8 +48,9 @@ class Kriging(LinearTrendEstimator):
     variogram : "auto", the name of a family to fit, a `VariogramFit`, or a model to use as given.
     trend : The right-hand side of a formula, such as "sqrt(dist) + soil".
     degree : The degree of a polynomial trend of the coordinates.
-    mean : The known mean, for simple kriging.
-    transform : "auto" or None.
+    mean : The known mean, for simple kriging. Like the sills, it is on the scale of the transform.
+    transform : None, "log", "sqrt", "box-cox", "normal-score" or a `Transform`. "auto" chooses one on clear evidence if
+        the variogram is "auto" too and neither `mean` nor `error_variance` is given.
     neighbourhood : None for all samples, a `Neighbourhood`, or "auto": all samples while that is affordable.
     coords : The coordinate columns of a DataFrame, if their names are not the usual ones.
     crs : The system of coordinates that do not state their own. Those that do are converted to it.
@@ -76,11 +87,11 @@ class Kriging(LinearTrendEstimator):
         self.mean_ = self._known_mean()
         seen = self._observe(samples, working, self.trend if self.mean is None else "0")
         self.neighbourhood_ = choose_neighbourhood(self.neighbourhood, samples.places, _ALL_SAMPLES_UP_TO, _AUTOMATIC)
-        seen = replace(seen, values=seen.values - self.mean_)
         with serial_blas():
-            self.choice_ = self._choose(seen)
-        self.observations_ = seen
+            self.choice_ = self._choose(seen, samples.error_variance is not None)
         self.transform_ = self.choice_.variogram.transform
+        self.observations_ = transformed(seen, self.transform_, self.mean_)
+        self._check_mean_scale()
         self._build(self.choice_.variogram)
 
     def _known_mean(self) -> float:
@@ -90,30 +101,37 @@ class Kriging(LinearTrendEstimator):
             raise KrigletError("A known mean (simple kriging) cannot be combined with trend or degree.")
         return number("mean", self.mean)
 
-    def _choose(self, seen: Observations) -> Choice:
+    def _check_mean_scale(self) -> None:
+        departures = self.observations_.values
+        if self.transform_ and self.mean is not None and np.abs(departures).min() > np.ptp(departures) > 0:
+            raise KrigletError(
+                f"mean={self.mean:g} is far from the transformed values, which run from "
+                f"{departures.min() + self.mean_:.4g} to {departures.max() + self.mean_:.4g}. "
+                "Give it on the scale of the transform, like the sills."
+            )
+
+    def _choose(self, seen: Observations, has_errors: bool) -> Choice:
+        asked = read_transform(self.transform)
         if isinstance(self.variogram, Variogram):
-            return Choice(self.variogram)
+            return Choice(with_transform(self.variogram, asked, seen.values))
         if not isinstance(self.variogram, str | VariogramFit):
             raise KrigletError(
                 f'variogram is "auto", a family\'s name, a VariogramFit or a model, not {self.variogram!r:.60}.'
             )
         options = VariogramFit(self.variogram) if isinstance(self.variogram, str) else self.variogram
-        for families in options.candidates():
-            for family in families:
-                family.check_family_in(seen.coords.shape[1])
-        if len(seen.locations[1]) > max(3, seen.drift.shape[1]) and _nothing_left(seen):
-            return Choice(Nugget(0.0), "nothing varies")
-        return choose_variogram(seen, options)
+        all_open = isinstance(self.variogram, str) and options.automatic and self.columns_.design.intercept
+        if asked == AUTOMATIC and (has_errors or not all_open):
+            asked = NONE
+        transforms = candidate_transforms(asked, seen.values)
+        return choose_variogram(seen, options, transforms, self.mean_, has_vertical=not self.frame_.chords)
 
     def _build(self, variogram: Variogram) -> None:
         seen, neighbourhood = self.observations_, self.neighbourhood_
         variogram.check_valid_in(seen.coords.shape[1])
-        if not variogram.bounded and not self.columns_.design.intercept:
-            raise KrigletError(
-                "A linear or power variogram needs an unknown mean: leave out mean=, keep the intercept."
-            )
+        if not variogram.bounded:
+            check_intercept(seen)
         # Without any variation, every model gives the same map. A unit nugget stands in, and its variance is dropped.
-        self._certain = variogram.sill == 0 and _nothing_left(seen)
+        self._certain = variogram.sill == 0 and nothing_left(seen)
         main = max(variogram.structures, key=lambda structure: structure.psill, default=None)
         stretched = main and neighbourhood and neighbourhood.follow_anisotropy and not main.anisotropy.isotropic
         self.system_, added, overshot = build_system(
@@ -166,12 +184,15 @@ class Kriging(LinearTrendEstimator):
         return bool(self.variogram_.covariance(close) <= 0.02 * self.variogram_.sill)
 
     def _predict_from(self, working: np.ndarray, drift: np.ndarray, outputs: Outputs) -> Predictive:
-        return self._predictive(*self.system_.predict(as_points(working), drift, outputs.needs_variance))
+        needs_variance = outputs.needs_variance or self.transform_ is not None  # a back-transformed mean depends on it
+        return self._predictive(*self.system_.predict(as_points(working), drift, needs_variance))
 
     def _predictive(self, mean: np.ndarray, variance: np.ndarray | None) -> Predictive:
         if self._certain and variance is not None:
             variance = variance * 0
-        return Predictive(mean + self.mean_, variance, gaps=lacking_neighbours(self.neighbourhood_, mean))
+        return Predictive(
+            mean + self.mean_, variance, self.transform_, gaps=lacking_neighbours(self.neighbourhood_, mean)
+        )
 
     def _trend_fit(self) -> TrendFit:
         fit = self.system_.trend
@@ -184,6 +205,7 @@ class Kriging(LinearTrendEstimator):
         """The kriging weights, with a row for each target and a column for each sample used (`samples_.index`).
 
         Their product with the values is the prediction; in simple kriging, the rest of the weight is on the mean.
+        Under a transform, all of this holds for the transformed values.
         """
         places, sites = self._locate(X).places, self.system_.sites
         if len(places) * len(self.samples_) > limits.CELLS_IN_MEMORY:
@@ -199,8 +221,12 @@ class Kriging(LinearTrendEstimator):
         return super().observed_distribution(samples).widened(self.observation_noise(samples))
 
     def observation_noise(self, samples: Samples) -> np.ndarray | float:
-        """The variance of the errors in new samples."""
-        return self.variogram_.measurement_error + (0.0 if samples.error_variance is None else samples.error_variance)
+        """The variance of the errors in new samples, on the scale of the transform."""
+        if samples.error_variance is None:
+            return self.variogram_.measurement_error
+        return self.variogram_.measurement_error + transformed_errors(
+            self.transform_, samples.values, samples.error_variance
+        )
 
     def hold_out(self, folds: np.ndarray) -> Predictive | None:
         sites = self.system_.sites
@@ -217,10 +243,12 @@ class Kriging(LinearTrendEstimator):
 
     @property
     def fits_parameters(self) -> bool:
-        return not isinstance(self.variogram, Variogram)
+        if not isinstance(self.variogram, Variogram):
+            return True
+        return not self.variogram.transform and learns_from_values(read_transform(self.transform))
 
     def frozen(self) -> "Kriging":
-        return clone(self).set_params(variogram=self.variogram_)
+        return clone(self).set_params(variogram=self.variogram_, transform=AUTOMATIC)
 
     def title(self) -> str:
         if self.columns_.design.terms:
@@ -229,14 +257,17 @@ class Kriging(LinearTrendEstimator):
 
     def _details(self) -> list[str]:
         known = [f"Mean (given): {self.mean:g}"] if self.mean is not None else []
+        reasons = self.choice_.reasons
         return [
-            f"Variogram ({self.choice_.account}): {self.variogram_.describe()}",
+            *describe_transform(self.transform_),
+            f"Variogram ({self.choice_.account}): {self.variogram_.under(None).describe()}",
+            *["Why (evidence is twice the log-likelihood ratio):"] * bool(reasons),
+            *(f"  {reason}" for reason in reasons),
             describe_neighbourhood(self.neighbourhood_),
             *known,
             *self._trend_lines("generalised least squares"),
         ]
 
 
-def _nothing_left(seen: Observations) -> bool:
-    """Whether the trend leaves only rounding error."""
-    return bool(np.abs(seen.residuals()).max() <= 1e-13 * np.abs(seen.values).max())
+def describe_transform(transform: Transform | None) -> list[str]:
+    return [f"Transform: {transform.describe()}; sills and trend are on its scale"] if transform else []

@@ -11,14 +11,24 @@ from sklearn.base import clone
 from kriglet.core.distribution import Predictive
 from kriglet.core.regression import MoransI, morans_i
 from kriglet.core.sites import group_rows
+from kriglet.core.transform_choice import (
+    AUTOMATIC,
+    BOX_COX,
+    candidate_transforms,
+    read_transform,
+    transformed_errors,
+    with_transform,
+)
 from kriglet.errors import KrigletError, notify
 from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.features import Features
-from kriglet.estimators.kriging import Kriging
+from kriglet.estimators.kriging import Kriging, describe_transform
 from kriglet.estimators.outputs import TREND, Outputs
 from kriglet.estimators.residuals import IN_SAMPLE, choose_residuals, fit_regressor, out_of_fold
 from kriglet.estimators.trend_based import describe_moran, notice_leftover_trend
 from kriglet.io.columns import find_column
+from kriglet.models.transforms import Transform
+from kriglet.models.variogram import Variogram
 from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
 
@@ -33,7 +43,8 @@ class RegressionKriging(SpatialEstimator):
     ----------
     regressor : Is given only the `features`, as a DataFrame. Classes are one-hot encoded, unless it has an encoder.
     features : The names of the covariates.
-    kriging : A `Kriging` for the residuals, which also supplies `coords` and `crs`.
+    kriging : A `Kriging` for the residuals, which also supplies `coords` and `crs`. If it names a transform,
+        the regressor too learns the transformed values.
     residuals : "out-of-bag", "out-of-fold" or "in-sample". A flexible regressor's in-sample residuals are too small,
         so "auto" takes them only from a plain linear model, and otherwise the first of these that is available.
     """
@@ -74,13 +85,34 @@ class RegressionKriging(SpatialEstimator):
         self.features_ = Features.fit(names, samples.places, encode=not Features.encoded_by(self.regressor))
         table, (location, first) = self.features_.table(samples.places)[0], group_rows(working.T)
         self.residual_kind_ = choose_residuals(self.residuals, self.regressor, len(first) < len(location))
-        self.regressor_, held_out = fit_regressor(self.regressor, table, samples.values, location, self.residual_kind_)
-        self._held_out = held_out
-        kriging = clone(self._template())
-        if kriging.transform == "auto":  # residuals have either sign
-            kriging.set_params(transform=None)
-        self.kriging_ = kriging.fit_samples(replace(samples, values=samples.values - held_out, name="residuals"))
-        self.variogram_ = self.kriging_.variogram_
+        self.transform_ = self._choose_transform(samples)
+        latent = self._transformed(samples)
+        self._values = latent.values
+        self.regressor_, self._held_out = fit_regressor(
+            self.regressor, table, self._values, location, self.residual_kind_
+        )
+        kriging = clone(self._template()).set_params(transform=None)  # residuals have either sign
+        if isinstance(kriging.variogram, Variogram) and kriging.variogram.transform:
+            kriging.set_params(variogram=kriging.variogram.under(None))
+        self.kriging_ = kriging.fit_samples(replace(latent, values=self._values - self._held_out, name="residuals"))
+        fitted = self.kriging_.variogram_
+        self.variogram_ = fitted.under(self.transform_) if self.transform_ else fitted
+
+    def _choose_transform(self, samples: Samples) -> Transform | None:
+        template = self._template()
+        asked = read_transform(template.transform)
+        if isinstance(template.variogram, Variogram):
+            return with_transform(template.variogram, asked, samples.values).transform
+        if asked == BOX_COX:  # a regressor has no likelihood, so the power is that of kriging alone
+            return Kriging("exponential", transform=asked).fit_samples(samples).transform_
+        return None if asked == AUTOMATIC else candidate_transforms(asked, samples.values)[0]
+
+    def _transformed(self, samples: Samples) -> Samples:
+        transform, errors = self.transform_, samples.error_variance
+        if transform is None:
+            return samples
+        errors = None if errors is None else transformed_errors(transform, samples.values, errors)
+        return replace(samples, values=transform.forward(samples.values), error_variance=errors)
 
     def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
         table, gaps = self.features_.table(places)
@@ -89,8 +121,10 @@ class RegressionKriging(SpatialEstimator):
         trend = np.ravel(self.regressor_.predict(table)).astype(float) if len(usable) else np.empty(0)
         if self.residual_kind_ != IN_SAMPLE:
             trend += self._hidden_from_residuals(places)
-        kriged = self.kriging_._predict(places, working[usable], replace(outputs, layers=()))
-        return replace(kriged, mean=kriged.mean + trend, layers={TREND: trend}).spread(usable, gaps)
+        wanted = replace(outputs, sd=outputs.sd or self.transform_ is not None, layers=())
+        kriged = self.kriging_._predict(places, working[usable], wanted)
+        whole = replace(kriged, mean=kriged.mean + trend, transform=self.transform_, layers={TREND: trend})
+        return whole.spread(usable, gaps)
 
     def _hidden_from_residuals(self, places: Places) -> np.ndarray:
         """On a sample, the step from the trend that has seen it to the one that its residual was taken from."""
@@ -105,20 +139,22 @@ class RegressionKriging(SpatialEstimator):
         return steps
 
     def observed_distribution(self, samples: Samples) -> Predictive:
-        return super().observed_distribution(samples).widened(self.kriging_.observation_noise(samples))
+        return (
+            super().observed_distribution(samples).widened(self.kriging_.observation_noise(self._transformed(samples)))
+        )
 
     @property
     def fits_parameters(self) -> bool:
         return True
 
     def frozen(self) -> "RegressionKriging":
-        return clone(self).set_params(kriging=self.kriging_.frozen())
+        return clone(self).set_params(kriging=self.kriging_.frozen().set_params(variogram=self.variogram_))
 
     @property
     def residuals_(self) -> pd.Series:
         """The residuals that are kriged."""
         self._require_fit()
-        return pd.Series(self.samples_.values - self._held_out, self.samples_.index, name="residual")
+        return pd.Series(self._values - self._held_out, self.samples_.index, name="residual")
 
     @property
     def morans_i_(self) -> MoransI:
@@ -128,7 +164,7 @@ class RegressionKriging(SpatialEstimator):
     @property
     def trend_r2_(self) -> float:
         """The share of the variance that the trend explains, judged by the residuals that are kriged."""
-        return 1 - float(np.mean(self.residuals_**2)) / (float(np.var(self.samples_.values)) or np.nan)
+        return 1 - float(np.mean(self.residuals_**2)) / (float(np.var(self._values)) or np.nan)
 
     def diagnose(self) -> None:
         seen, residuals = self.kriging_.observations_, self.residuals_.to_numpy()
@@ -142,7 +178,7 @@ class RegressionKriging(SpatialEstimator):
             notify(f"The residuals average {residuals.mean():.3g}, far from zero: the trend is biased or mis-scaled.")
         if choose_residuals("auto", self.regressor, True) == IN_SAMPLE:
             return
-        table, values = self.features_.table(self.samples_.places)[0], self.samples_.values
+        table, values = self.features_.table(self.samples_.places)[0], self._values
         if self.residual_kind_ == IN_SAMPLE:
             inside, outside = residuals, values - out_of_fold(self.regressor, table, values, seen.locations[0], 5)
             remedy = 'The intervals will be too narrow: use residuals="auto", or a less flexible regressor.'
@@ -160,6 +196,7 @@ class RegressionKriging(SpatialEstimator):
 
     def _details(self) -> list[str]:
         return [
+            *describe_transform(self.transform_),
             f"Trend: {' '.join(repr(self.regressor).split())} on {', '.join(self.features_.names)}",
             f"Residuals: {self.residual_kind_}; the trend's R² by them is {self.trend_r2_:.4f}",
             describe_moran(self.morans_i_),
