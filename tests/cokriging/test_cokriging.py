@@ -1,13 +1,18 @@
 import pickle
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 from oracles import assert_matches, gstat_cases, gstat_data, gstat_neighbourhood, meuse
+from scipy.linalg import null_space
+from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal
 from sklearn.base import clone
 
 import kriglet as kg
+from kriglet.models.transforms import Log, Sqrt
 
 NAMES = ["a", "b", "c"]
 SILLS = np.array([[1.0, 0.8, -0.5], [0.8, 1.2, -0.3], [-0.5, -0.3, 0.9]])
@@ -150,10 +155,57 @@ def test_units_and_row_order_play_no_part():
     def rescaled(table):
         return table.assign(x=table.x * 1e-4, y=table.y * 1e-4, a=table.a * 1e-9, b=table.b * -1e9, c=table.c + 1e4)
 
-    for options in [{}, {"neighbourhood": NEAREST, "collocated": True}]:
-        model = kg.CoKriging(["b", "c"], **options)
+    for options in [{}, {"variogram": kg.VariogramFit(method="wls"), "neighbourhood": NEAREST, "collocated": True}]:
+        model = kg.CoKriging(["b", "c"], transform=None, **options)
         expected = moments(model.fit(samples, "a"), targets)
         assert_matches(moments(model.fit(rescaled(samples)[::-1], "a"), rescaled(targets)) * [1e9, 1e18], expected)
+
+
+def test_the_fit_is_the_maximum_of_the_restricted_likelihood_with_its_priors():
+    samples = simulated(40, missing=0.2)
+    model = kg.CoKriging(["b", "c"], kg.Exponential(psill=1, scale=12)).fit(samples, "a").variogram_
+    rows, variable = np.nonzero(samples[NAMES].notna().to_numpy())
+    coords, values = samples[["x", "y"]].to_numpy()[rows], samples[NAMES].to_numpy()[rows, variable]
+    distance, contrasts = cdist(coords, coords), null_space(np.eye(3)[variable].T)
+
+    def posterior(matrices):
+        sills, nugget = matrices[:, variable][:, :, variable]
+        between = contrasts.T @ (sills * np.exp(-distance / 12) + nugget * (distance == 0)) @ contrasts
+        return multivariate_normal(cov=between).logpdf(values @ contrasts) + np.linalg.slogdet(matrices)[1].sum() / 4
+
+    for seed in range(20):
+        mixing = np.eye(3) + np.random.default_rng(seed).normal(0, 0.04, (2, 3, 3))
+        assert posterior(mixing @ model.matrices @ mixing.transpose(0, 2, 1)) < posterior(model.matrices)
+
+
+def test_a_fitted_model_predicts_nearly_as_well_as_the_true_one_and_knows_its_errors():
+    sites = simulated(500)
+    samples, targets = sites.assign(a=sites["a"][:100]), sites[100:]
+    fitted, true = (moments(kg.CoKriging(["b", "c"], v).fit(samples, "a"), targets) for v in ("exponential", MODEL))
+    errors = fitted[:, 0] - targets["a"]
+    assert np.mean(errors**2) < 1.1 * np.mean((true[:, 0] - targets["a"]) ** 2)
+    assert 0.7 < np.mean(errors**2 / fitted[:, 1]) < 1.4
+
+
+def test_lognormal_cokriging():
+    samples, target = simulated(30), simulated(1, seed=1).assign(a=np.nan)
+    variogram = replace(MODEL, transforms=[Log(), Log(), None])
+
+    def raised(table):
+        return table.assign(a=np.exp(table["a"]), b=np.exp(table["b"]))
+
+    model = kg.CoKriging(["b", "c"], variogram, collocated=True).fit(raised(samples), "a")
+    mean, variance = textbook(pd.concat([samples, target]), target.loc[0, ["x", "y"]])
+    assert_matches(model.predict(raised(target)), [np.exp(mean + variance / 2)])
+
+
+def test_skewed_amounts_are_transformed_and_the_model_remembers_it():
+    samples = meuse()
+    model, targets = kg.CoKriging(["zinc", "elev"]).fit(samples, "cadmium"), samples.translate(30, 30)
+    assert [type(transform) for transform in model.variogram_.transforms] == [Sqrt, Sqrt, type(None)]
+    assert model.predict_points(targets, quantiles=[0.01])["q0.01"].min() >= 0
+    again = kg.CoKriging(["elev", "zinc"], model.variogram_).fit(samples, "cadmium")
+    assert_matches(moments(again, targets), moments(model, targets))
 
 
 def test_longitude_and_latitude_are_like_projected_coordinates():
@@ -225,6 +277,8 @@ def test_pickled_and_with_bare_values():
         ({"secondary": ["flat"], "variogram": MODEL}, "has no variable 'flat'"),
         ({"secondary": {"b": [1, 2]}}, "must be a DataFrame"),
         ({"secondary": {"b": simulated(30).eval("x = x + 1e5")}}, "same system"),
+        ({"transform": {"bb": "log"}}, "not a variable"),
+        ({"transform": "log", "variogram": MODEL}, "carries its own transforms"),
         ({"mean": 3}, "mean of every variable"),
         ({"variogram": "linear"}, "families with a sill"),
         ({"variogram": "bounded-linear"}, "valid only up to 1-D"),

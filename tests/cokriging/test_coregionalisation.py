@@ -41,9 +41,10 @@ def test_variables_without_shared_locations_get_cross_covariances():
     assert_matches(table[["lag", "pairs", "covariance"]], expected)
 
 
-def test_a_variable_sampled_elsewhere_improves_the_map():
+@pytest.mark.parametrize("method", ["auto", "wls"])
+def test_a_variable_sampled_elsewhere_improves_the_map(method):
     (first, second), (targets, truth) = apart(300), field(300, seed=3, noise=0)
-    models = kg.Kriging("spherical"), kg.CoKriging({"b": second})
+    models = kg.Kriging("spherical"), kg.CoKriging({"b": second}, kg.VariogramFit(method=method))
     alone, helped = (np.std(model.fit(first[:30], "a").predict(targets) - truth) for model in models)
     assert helped < 0.8 * alone
     assert models[1].variogram_.correlation[0, 1] < -0.7
@@ -79,7 +80,7 @@ def test_given_structures_keep_their_ranges_and_anisotropy():
 def test_a_printed_model_can_be_passed_back():
     first, second = apart(60)
     model = kg.cross_variograms(first, "a", {"b": second}).fit()
-    assert eval(repr(model), {"Coregionalisation": kg.Coregionalisation, "Spherical": kg.Spherical}) == model
+    assert eval(repr(model), {"Coregionalisation": kg.Coregionalisation, "Exponential": kg.Exponential}) == model
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,9 @@ MODELS = {
     "forest": kg.RegressionKriging(RandomForestRegressor(40), FEATURES, RESIDUALS),
     "extra trees": kg.RegressionKriging(ExtraTreesRegressor(3, max_depth=4), FEATURES, RESIDUALS),
     "linear": kg.RegressionKriging(LinearRegression(), "dist"),
-    "ridge": kg.RegressionKriging(RidgeCV(), FEATURES, RESIDUALS),
+    "ridge": kg.RegressionKriging(RidgeCV(), FEATURES, kg.Kriging("spherical", transform="log")),
     "pipeline": kg.RegressionKriging(make_pipeline(ENCODER, SVR(C=500)), FEATURES, RESIDUALS),
+    "indicator": kg.IndicatorKriging(500, "spherical", "dist"),
     "cokriging": kg.CoKriging(["lead", "om"], collocated=True, neighbourhood=kg.Neighbourhood(8)),
 }
 

@@ -16,4 +16,4 @@ def test_version_1_files_predict_what_they_did(path):
     answers = pd.DataFrame(record["answers"])
     assert_matches(model.predict_points(pd.DataFrame(record["targets"]))[answers.columns], answers)
     assert model.notices_ == record["notices"]
-    assert "of zinc\nSamples: 60" in model.summary()
+    assert "\nSamples: 60\n" in model.summary()

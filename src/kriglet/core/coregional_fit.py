@@ -1,4 +1,4 @@
-"""Fitting a linear model of coregionalisation.
+"""Fitting a linear model of coregionalisation to empirical variograms.
 
 For given structures, the weighted least squares sills under the constraint that every matrix is positive semi-definite
 are a convex problem. It is solved for a whole lattice of ranges at once, on standardised variables.
@@ -10,45 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from kriglet.core.cross_empirical import CrossBins, Variable, cross_bins, joint_extent
-from kriglet.core.empirical import CUTOFF_SHARE
-from kriglet.core.sites import group_rows
-from kriglet.errors import KrigletError, counted
+from kriglet.core.cross_empirical import CrossBins
+from kriglet.errors import KrigletError
 from kriglet.models.coregionalisation import Coregionalisation
 from kriglet.models.fit_options import VariogramFit
 from kriglet.models.variogram import Structure, Variogram
 
-FEWEST_LOCATIONS = 8
-_AUTOMATIC = "spherical+spherical"
+_AUTOMATIC = "exponential+exponential"
 _RANGES = {1: 24, 2: 9, 3: 7}
 """The ranges tried for each structure, by the number of structures."""
 _SCREENING_STEPS, _FINAL_STEPS = 60, 2000
 _SHRINKAGE = 0.99
 """Of the cross sills. A fit on the edge of validity would claim that one variable fixes another exactly."""
-
-
-def fit_coregionalisation(
-    names: Sequence[str], variables: Sequence[Variable], wanted: VariogramFit | Variogram, error_variance: float = 0.0
-) -> Coregionalisation:
-    """The model of the samples. `error_variance` is what known errors add to the first variable's variogram."""
-    locations = [len(group_rows(variable.coords.T)[1]) for variable in variables]
-    for name, count in zip(names, locations, strict=True):
-        if count < FEWEST_LOCATIONS:
-            raise KrigletError(
-                f"There are too few samples of {name!r} to fit a coregionalisation: {counted(count, 'location')}, "
-                f"where {FEWEST_LOCATIONS} are needed. Give a Coregionalisation, or leave the variable out."
-            )
-    options = wanted if isinstance(wanted, VariogramFit) else VariogramFit()
-    # A handful of samples leaves the usual third of the extent nearly empty.
-    share = CUTOFF_SHARE if min(locations) >= 30 else 1.0
-    # A secondary variable may cover far more ground than the one that is mapped.
-    cutoff = options.cutoff or share * min(joint_extent(variables), 2 * joint_extent(variables[:1]))
-    directional = isinstance(wanted, Variogram) and not all(s.anisotropy.isotropic for s in wanted.structures)
-    edges = np.linspace(0, cutoff * (1 + 1e-12), options.bins + 1)
-    found = cross_bins(variables, edges, (0.0, 45.0, 90.0, 135.0) if directional else ())
-    own = found[0].bins
-    found[0] = found[0]._replace(bins=own._replace(gamma=np.maximum(own.gamma - error_variance, 1e-6 * own.gamma)))
-    return fit_to_cross_bins(names, found, wanted)
 
 
 def fit_to_cross_bins(
@@ -82,21 +55,35 @@ def fit_to_cross_bins(
     return Coregionalisation(names, [candidates[best][i] for i in used], list(matrices[used]), matrices[-1])
 
 
+def given_structures(wanted: Variogram) -> tuple[Structure, ...]:
+    """The structures of a model whose sills are to be fitted, with unit sills."""
+    if not wanted.bounded or wanted.transform or wanted.measurement_error:
+        raise KrigletError(f"Cokriging takes structures with a sill, and no transform or error term: {wanted}.")
+    return tuple(structure.changed({"psill": 1.0}) for structure in wanted.structures)
+
+
+def candidate_families(wanted: VariogramFit) -> list[tuple[type[Structure], ...]]:
+    """The families of each model to try."""
+    taken = {name: getattr(wanted, name) for name in ("family", "method", "cutoff", "bins", "weights")}
+    if wanted != VariogramFit(**taken):
+        raise KrigletError(
+            f"Of the options in {wanted}, cokriging takes only {', '.join(taken)}. To fix ranges or anisotropy, give "
+            "the structures, as in variogram=Spherical(psill=1, range=900): their sills are fitted."
+        )
+    candidates = (replace(wanted, family=_AUTOMATIC) if wanted.automatic else wanted).candidates()
+    if not all(family.has_sill for families in candidates for family in families):
+        raise KrigletError("Cokriging needs families with a sill, not a linear or power variogram.")
+    return candidates
+
+
 def _candidates(wanted: VariogramFit | Variogram, shortest: float, longest: float) -> list[tuple[Structure, ...]]:
     """The lists of structures to try, with unit sills."""
     if isinstance(wanted, Variogram):
-        if not wanted.bounded or wanted.transform or wanted.measurement_error:
-            raise KrigletError(f"Cokriging takes structures with a sill, and no transform or error term: {wanted}.")
-        return [tuple(structure.changed({"psill": 1.0}) for structure in wanted.structures)]
-    if wanted != VariogramFit(wanted.family, cutoff=wanted.cutoff, bins=wanted.bins, weights=wanted.weights):
-        raise KrigletError(
-            f"Of the options in {wanted}, cokriging takes only family, cutoff, bins and weights. To fix ranges or "
-            "anisotropy, give the structures, as in variogram=Spherical(psill=1, range=900): their sills are fitted."
-        )
+        if not all(structure.anisotropy.isotropic for structure in wanted.structures):
+            raise KrigletError("These variograms have no direction. Give anisotropic structures to CoKriging instead.")
+        return [given_structures(wanted)]
     candidates: list[tuple[Structure, ...]] = []
-    for families in (replace(wanted, family=_AUTOMATIC) if wanted.family == "auto" else wanted).candidates():
-        if not all(family.has_sill for family in families):
-            raise KrigletError("Cokriging needs families with a sill, not a linear or power variogram.")
+    for families in candidate_families(wanted):
         ranges = np.geomspace(2 * shortest, 2 * longest, _RANGES.get(len(families), 1))
         choose = itertools.combinations if len(set(families)) == 1 else itertools.permutations
         for chosen in choose(ranges, len(families)):
@@ -108,14 +95,12 @@ def _normal_equations(
     found: Sequence[CrossBins], spreads: np.ndarray, candidates: list[tuple[Structure, ...]], weighting: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The matrices [candidate, a, b, s, s] and right-hand sides [candidate, s, a, b]. The nugget is the last s."""
-    lag, gamma, pairs, azimuth = map(np.concatenate, zip(*(each.bins for each in found), strict=True))
+    lag, gamma, pairs, _ = map(np.concatenate, zip(*(each.bins for each in found), strict=True))
     owner = np.repeat(np.arange(len(found)), [len(each.bins.lag) for each in found])
     is_covariance = np.array([each.is_covariance for each in found])[owner]
     # A bin of replicates alone counts as lying just off zero, where it measures the nugget.
     weights = {"pairs/lag2": pairs / np.maximum(lag, lag[lag > 0].min()) ** 2, "pairs": pairs, "equal": lag**0}
-    angles = np.radians(np.nan_to_num(azimuth))
-    separations = lag[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
-    shapes = {s: s.at_separation(separations) for s in set(itertools.chain(*candidates))}
+    shapes = {structure: structure(lag) for structure in set(itertools.chain(*candidates))}
     size, count = max(map(len, candidates)) + 1, len(spreads)
     design = np.zeros((len(candidates), size, len(lag)))
     design[:, -1] = ~is_covariance

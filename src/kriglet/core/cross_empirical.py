@@ -35,18 +35,18 @@ def joint_extent(variables: Sequence[Variable]) -> float:
     return float(np.linalg.norm(np.ptp(np.vstack([variable.coords for variable in variables]), axis=0)))
 
 
-def cross_bins(variables: Sequence[Variable], edges: np.ndarray, azimuths: tuple[float, ...] = ()) -> list[CrossBins]:
+def cross_bins(variables: Sequence[Variable], edges: np.ndarray) -> list[CrossBins]:
     """Every variogram and cross-variogram."""
-    found, tolerance = [], 90 / max(len(azimuths), 1)
+    found = []
     for a, b in combinations_with_replacement(range(len(variables)), 2):
         if a == b:
             stream = PairStream(*_thinned(*variables[a]))
         elif (shared := _at_shared_locations(variables[a], variables[b])) is not None:
             stream = PairStream(*_thinned(*shared))
         else:
-            found.append(CrossBins(a, b, _covariances(variables[a], variables[b], edges, azimuths, tolerance), True))
+            found.append(CrossBins(a, b, _covariances(variables[a], variables[b], edges), True))
             continue
-        found.append(CrossBins(a, b, stream.binned(edges, False, azimuths, tolerance)))
+        found.append(CrossBins(a, b, stream.binned(edges)))
     return found
 
 
@@ -71,9 +71,7 @@ def _at_shared_locations(first: Variable, second: Variable) -> tuple[np.ndarray,
     return coords[member[shared]], *(sums[:, shared] / counts[:, shared])
 
 
-def _covariances(
-    first: Variable, second: Variable, edges: np.ndarray, azimuths: tuple[float, ...], tolerance: float
-) -> Bins:
+def _covariances(first: Variable, second: Variable, edges: np.ndarray) -> Bins:
     """The mean product of the deviations of one variable here and the other there."""
     (here, a), (there, b) = (_thinned(v.coords, v.values - v.values.mean()) for v in (first, second))
     # With zeros where a variable is absent, the product of differences is -ab for a mixed pair and 0 for any other.
@@ -81,15 +79,12 @@ def _covariances(
     unmixed = [PairStream(here, 0 * a), PairStream(there, 0 * b)]
     apart = np.maximum(edges, 1e-12 * edges[1])  # pairs at one location would bring in the nugget
 
-    def totals(stream: PairStream, azimuth: float) -> np.ndarray:
-        bins = stream.binned(apart, False, (azimuth,) if azimuths else (), tolerance)
+    def totals(stream: PairStream) -> np.ndarray:
+        bins = stream.binned(apart)
         sums = np.zeros((3, len(edges)))
         sums[:, np.searchsorted(edges, bins.lag * (1 - 1e-12))] = bins.pairs * np.array([bins.lag**0, *bins[:2]])
         return sums
 
-    found = []
-    for azimuth in azimuths or (np.nan,):
-        sums = totals(mixed, azimuth) - sum(totals(stream, azimuth) for stream in unmixed)
-        count, distance, product = sums[:, sums[0] > 0]
-        found.append((distance / count, -2 * product / count, count.astype(np.int64), np.full(len(count), azimuth)))
-    return Bins(*map(np.concatenate, zip(*found, strict=True)))
+    sums = totals(mixed) - sum(map(totals, unmixed))
+    count, distance, product = sums[:, sums[0] > 0]
+    return Bins(distance / count, -2 * product / count, count.astype(np.int64), np.full(len(count), np.nan))

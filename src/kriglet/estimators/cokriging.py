@@ -1,19 +1,21 @@
 """Kriging one variable with the help of others that are correlated with it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from kriglet import limits
-from kriglet.core.coregional_fit import fit_coregionalisation
+from kriglet.core.coregional_choice import choose_transforms, fit_coregionalisation
 from kriglet.core.cross_empirical import Variable
 from kriglet.core.distribution import Predictive
 from kriglet.core.local import LocalSystem
 from kriglet.core.multivariate import JointPredictor, SearchByVariable
 from kriglet.core.sites import Observations
 from kriglet.core.stable import build_system
+from kriglet.core.transform_choice import AUTOMATIC, transformed_errors
 from kriglet.errors import KrigletError, counted, listed, notify
 from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.neighbourhoods import choose_neighbourhood, describe_neighbourhood, lacking_neighbours
@@ -23,6 +25,7 @@ from kriglet.models.coregionalisation import Coregionalisation
 from kriglet.models.fit_options import VariogramFit
 from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import as_points
+from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Variogram
 from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
@@ -30,7 +33,7 @@ from kriglet.spatial.secondary import JointSamples, read_joint_samples
 from kriglet.threads import serial_blas
 
 _ALL_SAMPLES_UP_TO = 2500
-_AUTOMATIC = Neighbourhood(max_points=24, follow_anisotropy=True)
+_NEAREST = Neighbourhood(max_points=24, follow_anisotropy=True)
 _WEAK_CORRELATION = 0.2
 
 
@@ -43,7 +46,9 @@ class CoKriging(SpatialEstimator):
         of each name to a table of its own that holds the column (None stands for `X`).
     variogram : "auto", families to fit ("exponential+spherical", or a `VariogramFit`), a model whose structures are
         kept while their sills are fitted, or a `Coregionalisation` to use as given.
-    mean : The known mean of every variable, by name or in order, the primary first.
+    mean : The known mean of every variable, by name or in order, the primary first; on the scale of its transform.
+    transform : As in `Kriging`, for all variables; or a mapping of some of their names to that. "auto" takes the square
+        root of skewed amounts if the variogram is "auto" too and neither `mean` nor `error_variance` is given.
     collocated : Whether the secondary variables are known wherever predictions are wanted. Each target then also uses
         its own values of them (columns, or a grid's covariates), and so does each held-out sample in validation.
     neighbourhood : As in `Kriging`, and applied to each variable separately.
@@ -57,6 +62,7 @@ class CoKriging(SpatialEstimator):
         secondary: Sequence[str] | Mapping[str, Any],
         variogram: Coregionalisation | Variogram | VariogramFit | str = "auto",
         mean: Sequence[float] | Mapping[str, float] | None = None,
+        transform: Any = "auto",
         collocated: bool = False,
         neighbourhood: Neighbourhood | str | None = "auto",
         coords: Any = None,
@@ -65,6 +71,7 @@ class CoKriging(SpatialEstimator):
         self.secondary = secondary
         self.variogram = variogram
         self.mean = mean
+        self.transform = transform
         self.collocated = collocated
         self.neighbourhood = neighbourhood
         self.coords = coords
@@ -83,9 +90,17 @@ class CoKriging(SpatialEstimator):
         self.counts_ = {name: len(each.values) for name, each in zip(samples.names, variables, strict=True)}
         if absent := [repr(name) for name, count in self.counts_.items() if not count]:
             raise KrigletError(f"No sample of {listed(absent)} is left.")
-        errors = np.zeros(len(samples)) if samples.error_variance is None else samples.error_variance
-        with serial_blas():
-            model = self._choose(samples.names, variables, float(errors.mean()))
+        if self.collocated:
+            self.covariate_ranges_ = {name: (v.min(), v.max()) for name, (_, v) in samples.secondary.items()}
+        given = self._given(samples.names)
+        is_open = isinstance(self.variogram, str) and self.variogram.lower() == "auto" and self.mean is None
+        asked = dict(zip(samples.names, given.transforms, strict=True)) if given else self.transform
+        transforms = choose_transforms(asked, samples.names, variables, is_open and samples.error_variance is None)
+        variables = [Variable(c, _forward(t, values)) for (c, values), t in zip(variables, transforms, strict=True)]
+        self.transform_ = transforms[0]
+        errors = self._errors(samples)
+        model, self.account_ = (given, "given") if given else self._fitted(samples.names, variables, errors)
+        model = replace(model, transforms=tuple(transforms))
         model.variogram(model.variables[0]).check_valid_in(working.shape[1])
         self._centres = self._known_means(model.variables) or [each.values.mean() for each in variables]
         self._spreads = model.spreads
@@ -102,22 +117,34 @@ class CoKriging(SpatialEstimator):
             self.neighbourhood,
             Places(coords[:, : samples.places.coords.shape[1]]),
             _ALL_SAMPLES_UP_TO,
-            _AUTOMATIC,
+            _NEAREST,
         )
         self._build(model)
 
-    def _choose(self, names: list[str], variables: list[Variable], error_variance: float) -> Coregionalisation:
+    def _given(self, names: list[str]) -> Coregionalisation | None:
         given = self.variogram
-        if isinstance(given, Coregionalisation):
-            # Values passed as a bare array have no name: they are the one variable that is not secondary.
-            others = [name for name in given.variables if name not in names[1:]]
-            return given.of([*others, *names[1:]] if names[0] == "value" and len(others) == 1 else names)
-        if not isinstance(given, str | VariogramFit | Variogram):
+        if not isinstance(given, Coregionalisation):
+            return None
+        if self.transform != AUTOMATIC and (self.transform is not None or any(given.transforms)):
+            raise KrigletError('A Coregionalisation carries its own transforms=, so leave transform at "auto".')
+        # Values passed as a bare array have no name: they are the one variable that is not secondary.
+        others = [name for name in given.variables if name not in names[1:]]
+        return given.of([*others, *names[1:]] if names[0] == "value" and len(others) == 1 else names)
+
+    def _fitted(self, names: list[str], variables: list[Variable], errors: np.ndarray) -> tuple[Coregionalisation, str]:
+        wanted = VariogramFit(self.variogram) if isinstance(self.variogram, str) else self.variogram
+        if not isinstance(wanted, VariogramFit | Variogram):
             raise KrigletError(
-                f'variogram is "auto", the names of families, structures or a Coregionalisation, not {given!r:.60}.'
+                f'variogram is "auto", the names of families, structures or a Coregionalisation, not {wanted!r:.60}.'
             )
-        wanted = VariogramFit(given) if isinstance(given, str) else given
-        return fit_coregionalisation(names, variables, wanted, error_variance)
+        with serial_blas():
+            return fit_coregionalisation(names, variables, wanted, float(errors.mean()))
+
+    def _errors(self, samples: Samples) -> np.ndarray:
+        """The primary samples' error variances, on the scale of the transform."""
+        if samples.error_variance is None:
+            return np.zeros(len(samples))
+        return transformed_errors(self.transform_, samples.values, samples.error_variance)
 
     def _known_means(self, names: Sequence[str]) -> list[float]:
         if self.mean is None:
@@ -143,8 +170,7 @@ class CoKriging(SpatialEstimator):
         self._joint = JointPredictor(self.system_) if self.collocated else None
         self.variogram_ = model
         if added.any():
-            nugget = model.nugget + np.diag(added * self._spreads**2)
-            self.variogram_ = Coregionalisation(model.variables, model.structures, model.sills, nugget)
+            self.variogram_ = replace(model, nugget=model.nugget + np.diag(added * self._spreads**2))
             notify(
                 f"The model needs a nugget, so {added.max():.3g} of each variable's sill was added: without it, some "
                 "samples or variables are too much alike for a stable answer."
@@ -170,18 +196,21 @@ class CoKriging(SpatialEstimator):
     def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
         if self._joint is None:
             drift = self._drift(np.zeros(len(working), np.intp))
-            return self._predictive(*self.system_.predict(as_points(working), drift, outputs.needs_variance))
-        known = np.column_stack([_numbers(places, name) for name in list(self.counts_)[1:]])
+            needs_variance = outputs.needs_variance or self.transform_ is not None  # a back-transformed mean does
+            return self._predictive(*self.system_.predict(as_points(working), drift, needs_variance))
+        secondary = list(zip(self.counts_, self.variogram_.transforms, strict=True))[1:]
+        known = np.column_stack([_forward(transform, _numbers(places, name)) for name, transform in secondary])
         return self._predictive(*self._joint.given(working, (known - self._centres[1:]) / self._spreads[1:]))
 
     def _predictive(self, mean: np.ndarray, variance: np.ndarray | None) -> Predictive:
         centre, spread = self._centres[0], self._spreads[0]
         variance = None if variance is None else variance * spread**2
-        return Predictive(centre + spread * mean, variance, gaps=lacking_neighbours(self.neighbourhood_, mean))
+        return Predictive(
+            centre + spread * mean, variance, self.transform_, gaps=lacking_neighbours(self.neighbourhood_, mean)
+        )
 
     def observed_distribution(self, samples: Samples) -> Predictive:
-        noise = 0.0 if samples.error_variance is None else samples.error_variance
-        return super().observed_distribution(samples).widened(noise)
+        return super().observed_distribution(samples).widened(self._errors(samples))
 
     def hold_out(self, folds: np.ndarray) -> Predictive | None:
         samples, sites, rule = self.samples_, self.system_.sites, self.neighbourhood_
@@ -208,21 +237,27 @@ class CoKriging(SpatialEstimator):
         return not isinstance(self.variogram, Coregionalisation)
 
     def frozen(self) -> "CoKriging":
-        return clone(self).set_params(variogram=self.variogram_)
+        return clone(self).set_params(variogram=self.variogram_, transform=AUTOMATIC)
 
     def title(self) -> str:
         return f"{'Ordinary' if self.mean is None else 'Simple'}{' collocated' * bool(self.collocated)} cokriging"
 
     def _details(self) -> list[str]:
         secondary = zip(list(self.counts_.items())[1:], self.variogram_.correlation[0, 1:], strict=True)
+        scales = zip(self.counts_, self.variogram_.transforms, strict=True)
         means = ", ".join(f"{name} {mean:g}" for name, mean in zip(self.counts_, self._centres, strict=True))
         return [
             *(f"Secondary: {name} ({counted(count, 'sample')}, correlation {r:.2f})" for (name, count), r in secondary),
-            f"Coregionalisation ({'fitted by weighted least squares' if self.fits_parameters else 'given'}):",
+            *(f"Transform of {name}: {each.describe()}; its sills are on that scale" for name, each in scales if each),
+            f"Coregionalisation ({self.account_}):",
             *(f"  {line}" for line in self.variogram_.describe().splitlines()),
             describe_neighbourhood(self.neighbourhood_) + ", of each variable" * (self.neighbourhood_ is not None),
             *([f"Means (given): {means}"] if self.mean is not None else []),
         ]
+
+
+def _forward(transform: Transform | None, values: np.ndarray) -> np.ndarray:
+    return values if transform is None else transform.forward(values)
 
 
 def _numbers(places: Places, name: str) -> np.ndarray:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from kriglet.errors import KrigletError, listed, nearest_names
 from kriglet.kernels.covariance import PackedModel
+from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Nested, Nugget, Structure, Variogram, pack
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -18,7 +19,8 @@ class Coregionalisation:
     """A linear model of coregionalisation: structures that all variables share, each with a matrix of partial sills.
 
     A structure gives the family, range and anisotropy. Its own `psill` is replaced by its matrix, whose rows and
-    columns follow `variables`. Every matrix must be symmetric and positive semi-definite.
+    columns follow `variables`. Every matrix must be symmetric and positive semi-definite. With `transforms`
+    (one for each variable, or None), the sills describe the transformed values.
 
     >>> import kriglet as kg
     >>> model = Coregionalisation(["Cd", "Zn"], [kg.Spherical(psill=1, range=2)], [[[0.5, 9], [9, 650]]])
@@ -32,6 +34,7 @@ class Coregionalisation:
     structures: tuple[Structure, ...]
     sills: tuple[Matrix, ...]
     nugget: Matrix
+    transforms: tuple[Transform | None, ...]
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class Coregionalisation:
         structures: Sequence[Structure],
         sills: Sequence[ArrayLike],
         nugget: ArrayLike | None = None,
+        transforms: Sequence[Transform | None] | None = None,
     ) -> None:
         names = (variables,) if isinstance(variables, str) else tuple(map(str, variables))
         if len(names) < 2 or len(set(names)) < len(names):
@@ -50,7 +54,11 @@ class Coregionalisation:
             )
         if not np.iterable(sills) or len(sills) != len(structures):
             raise KrigletError(f"sills must be a list with a matrix for each structure, {len(structures)} in all.")
+        scales = (None,) * len(names) if transforms is None else tuple(transforms) if np.iterable(transforms) else ()
+        if len(scales) != len(names) or not all(isinstance(each, Transform | None) for each in scales):
+            raise KrigletError("transforms must be a list with a transform, such as Log(), or None for each variable.")
         vars(self).update(
+            transforms=scales,
             variables=names,
             structures=tuple(structure.changed({"psill": 1.0}) for structure in structures),
             sills=tuple(_valid(m, names, type(s).__name__) for s, m in zip(structures, sills, strict=True)),
@@ -78,7 +86,7 @@ class Coregionalisation:
         """One variable's own model."""
         *sills, nugget = self.matrices[:, self._index(variable), self._index(variable)]
         parts = (structure.changed({"psill": sill}) for structure, sill in zip(self.structures, sills, strict=True))
-        return Nested((Nugget(nugget), *parts))
+        return Nested((Nugget(nugget), *parts), self.transforms[self._index(variable)])
 
     def semivariance(self, first: str, second: str, distance: ArrayLike, azimuth: float | None = None) -> np.ndarray:
         """The cross-variogram of two variables, which is negative where one falls as the other rises."""
@@ -90,7 +98,7 @@ class Coregionalisation:
         """The model of some of the variables, in the order given."""
         order = [self._index(name) for name in variables]
         *sills, nugget = self.matrices[:, order][:, :, order]
-        return Coregionalisation(variables, self.structures, sills, nugget)
+        return Coregionalisation(variables, self.structures, sills, nugget, [self.transforms[i] for i in order])
 
     def packed(self) -> PackedModel:
         """The model as kernels take it, of the variables divided by their `spreads`."""

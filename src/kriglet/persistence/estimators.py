@@ -13,16 +13,18 @@ from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.cokriging import CoKriging
 from kriglet.estimators.features import Features
 from kriglet.estimators.idw import IDW
+from kriglet.estimators.indicator import IndicatorKriging
 from kriglet.estimators.kriging import Kriging
 from kriglet.estimators.regression_kriging import RegressionKriging
 from kriglet.estimators.trend import Trend
 from kriglet.models.coregionalisation import Coregionalisation
 from kriglet.models.neighbourhood import Neighbourhood
+from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Variogram
 from kriglet.persistence.archive import checked
 from kriglet.persistence.foreign import SKOPS, restore_with_skops, store_with_skops
 from kriglet.persistence.regressors import restore_from_arrays, store_as_arrays
-from kriglet.persistence.values import Unsavable, decode, decode_each, encode_each, known
+from kriglet.persistence.values import Unsavable, decode, decode_each, encode, encode_each, known
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.places import AXES
 from kriglet.spatial.samples import Samples
@@ -97,6 +99,16 @@ class _Kriging(_Keeper):
         model.choice_ = Choice(_settled(fitted, "chosen", Variogram), str(fitted["account"]), reasons)
 
 
+class _IndicatorKriging(_Keeper):
+    def fitted(self, model: IndicatorKriging) -> Stored:
+        return {"kriging": store_estimator(model.kriging_)}
+
+    def rebuild(self, model: IndicatorKriging, fitted: Stored, context: Context) -> None:
+        context.attach(model)
+        model.kriging_ = restore_estimator(fitted["kriging"], context)
+        model.variogram_ = model.kriging_.variogram_
+
+
 class _CoKriging(_Keeper):
     def parameters(self, model: CoKriging) -> Stored:
         parameters = model.get_params(deep=False)
@@ -105,11 +117,13 @@ class _CoKriging(_Keeper):
         return encode_each(parameters)
 
     def fitted(self, model: CoKriging) -> Stored:
-        return encode_each({"variogram": model.variogram_, "neighbourhood": model.neighbourhood_})
+        used = {"variogram": model.variogram_, "neighbourhood": model.neighbourhood_}
+        return encode_each(used | {"account": model.account_})
 
     def rebuild(self, model: CoKriging, fitted: Stored, context: Context) -> None:
         variogram, samples = _settled(fitted, "variogram", Coregionalisation), context.samples
-        context.build(model, variogram=variogram, neighbourhood=_neighbourhood(fitted))
+        context.build(model, variogram=variogram, transform="auto", neighbourhood=_neighbourhood(fitted))
+        model.account_ = str(fitted["account"])
         if isinstance(model.secondary, Mapping) and isinstance(samples, JointSamples):
             model.secondary = {name: _table(name, samples) if own else None for name, own in model.secondary.items()}
 
@@ -128,6 +142,7 @@ class _RegressionKriging(_Keeper):
             "features": list(features.names),
             "one_hot": features.encode,
             "regressor": store_as_arrays(*regressors) or store_with_skops(*regressors, table),
+            "transform": encode(model.transform_),
             "residuals": model.residual_kind_,
             "held_out": np.asarray(model._held_out, float),
             "kriging": store_estimator(model.kriging_),
@@ -145,9 +160,12 @@ class _RegressionKriging(_Keeper):
             model.regressor, model.regressor_ = restore_from_arrays(regressor, table.shape[1])
         model.residual_kind_ = str(fitted["residuals"])
         model._held_out = checked(fitted["held_out"], "held-out predictions", (len(samples),))
-        residuals = replace(samples, values=samples.values - model._held_out, name="residuals")
+        model.transform_ = transform = _settled(fitted, "transform", Transform | None)
+        latent = model._transformed(samples)
+        model._values = checked(latent.values, "transformed values", (len(samples),))
+        residuals = replace(latent, values=latent.values - model._held_out, name="residuals")
         model.kriging_ = restore_estimator(fitted["kriging"], replace(context, samples=residuals))
-        model.variogram_ = model.kriging_.variogram_
+        model.variogram_ = model.kriging_.variogram_.under(transform) if transform else model.kriging_.variogram_
         return model
 
 
@@ -155,6 +173,7 @@ _KEEPERS: dict[type, _Keeper] = {
     Trend: _Keeper(),
     IDW: _IDW(),
     Kriging: _Kriging(),
+    IndicatorKriging: _IndicatorKriging(),
     CoKriging: _CoKriging(),
     RegressionKriging: _RegressionKriging(),
 }

@@ -15,7 +15,7 @@ from kriglet.models.fit_options import VariogramFit
 from kriglet.models.variogram import Variogram
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.secondary import read_joint_samples
-from kriglet.variography.empirical import _cutoff, _edges
+from kriglet.variography.empirical import bin_edges, checked_cutoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +70,5 @@ def cross_variograms(
     places, values = map(np.concatenate, zip(*variables, strict=True))
     together = Observations(places, values, np.empty((len(values), 0)), np.zeros(len(values)))
     return CrossVariograms(
-        tuple(samples.names), tuple(cross_bins(variables, _edges(_cutoff(cutoff, together), bins, width)))
+        tuple(samples.names), tuple(cross_bins(variables, bin_edges(checked_cutoff(cutoff, together), bins, width)))
     )

@@ -37,7 +37,8 @@ MODELS = {
     "idw": kg.IDW("auto", kg.Neighbourhood(8, radius=0.5)),
     "trend": kg.Trend("poly(height, 2) + soil + x"),
     "forest": kg.RegressionKriging(RandomForestRegressor(4, max_depth=4), ["height", "soil"]),
-    "linear": kg.RegressionKriging(LinearRegression(), ["height", "soil"], kg.Kriging("exponential")),
+    "linear": kg.RegressionKriging(LinearRegression(), ["height", "soil"], kg.Kriging("cubic", transform="log")),
+    "indicator": kg.IndicatorKriging(2, "spherical"),
     "cokriging": kg.CoKriging({"lead": sites(40, 2), "height": None}, collocated=True),
 }
 
