@@ -159,7 +159,7 @@ def _on_folds(
 ) -> dict[str, Validation]:
     shared = next(iter(samples.values()))
     folds = make_folds(cv, shared, X, any(map(is_costly, entrants.models.values())))
-    notice_unlike_distances(folds, shared.places, getattr(cv, "area", None) if area is None else area)
+    notice_unlike_distances(folds, shared, getattr(cv, "area", None) if area is None else area)
 
     def run(name: str, model: SpatialEstimator, on_fold: Callable[[int], object]) -> Validation:
         return validate(model, suited(samples[name], model), folds, True, on_fold)
@@ -200,7 +200,7 @@ def _run_all(
 
 def _predicted_by_all(validations: dict[str, Validation]) -> np.ndarray:
     predicted = np.array([validation.table["prediction"].notna() for validation in validations.values()])
-    by_all = predicted.all(axis=0)
+    by_all = np.logical_and.reduce(predicted)
     if not by_all.any():
         raise KrigletError("No held-out sample is predicted by all the methods.")
     if (predicted != by_all).any():

@@ -68,6 +68,7 @@ class Comparison:
         """The table as text, rounded for reading."""
         forms = {"r": "{:.2f}".format, "r2": "{:.2f}".format, "coverage": "{:.0%}".format}
         scores = self.table.loc[:, :"coverage"]
+        scores = scores.assign(bias=scores["bias"].mask(scores["bias"].abs() < 1e-9 * scores["rmse"], 0.0))  # rounding
         text = scores.apply(lambda column: column.map(forms.get(column.name, figure))).where(scores.notna(), "")
         text["rmse above best (95%)"] = [
             "" if standing == BEST else f"{figure(difference)} ({figure(low)} to {figure(high)})"

@@ -10,6 +10,7 @@ from kriglet.estimators.idw import IDW
 from kriglet.io.crs import unit_name
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.places import Places, locate
+from kriglet.spatial.samples import Samples
 from kriglet.validation.area import embed_with_area, embed_with_hull, nearest_distance
 from kriglet.validation.folds import Folds, make_folds
 from kriglet.validation.verdict import figure
@@ -58,9 +59,10 @@ def fold_distances(cv: Any, X: Any, area: Any, *, coords: Any = None, crs: Any =
     return _measure(make_folds(cv, samples, X), samples.places, *embed_with_area(samples.places, area, coords))
 
 
-def notice_unlike_distances(folds: Folds, places: Places, area: Any) -> None:
+def notice_unlike_distances(folds: Folds, samples: Samples, area: Any) -> None:
     """Say if the scores describe another task than mapping `area` or, without one, the samples' convex hull."""
-    embedded = embed_with_hull(places) if area is None else embed_with_area(places, area)
+    places, names = samples.places, samples.coordinate_names or None
+    embedded = embed_with_hull(places) if area is None else embed_with_area(places, area, names)
     if embedded is None:
         return
     held_out, mapped = _measure(folds, places, *embedded).medians

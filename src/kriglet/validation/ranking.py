@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from kriglet.core.neighbours import compact_order
 from kriglet.core.sites import group_rows
@@ -15,6 +16,8 @@ _SCORES = ["rmse", "mae", "bias", "r", "r2", "crps", "coverage"]
 _RESAMPLES = 2000
 _UNITS_AT_MOST = 1000
 _PATCHES = 32
+_UNITS_FOR_EVIDENCE = 6
+"""With fewer, one method wins on every unit by chance more than one time in twenty."""
 _PRICE_OF_SIMPLICITY = 1.03
 _PRICE_OF_UNCERTAINTY = 1.10
 """The most by which RMSE may grow in exchange. On few samples, a large loss can still be a statistical tie."""
@@ -42,6 +45,7 @@ class Ranking:
         units = np.unique(units, return_inverse=True)[1]
         units = rng.permutation(units.max() + 1)[units] % _UNITS_AT_MOST
         sizes = np.bincount(units)
+        self._units = len(sizes)
         drawn = rng.integers(len(sizes), size=(_RESAMPLES, len(sizes)))
         self._resampled = {
             name: np.sqrt(np.bincount(units, table["error"] ** 2)[drawn].sum(axis=1) / sizes[drawn].sum(axis=1))
@@ -53,8 +57,16 @@ class Ranking:
 
     def interval(self, name: str, other: str) -> tuple[float, float]:
         """The 95% interval of the RMSE of `name` minus that of `other`."""
-        low, high = np.quantile(self._resampled[name] - self._resampled[other], [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-        return float(low), float(high)
+        difference, tail, freedom = self.rmse(name) - self.rmse(other), (1 + LEVEL) / 2, max(self._units - 1, 1)
+        ends = np.quantile(self._resampled[name] - self._resampled[other], [1 - tail, tail])
+        # Percentiles of few units lie too close together, by the factor that Student's t corrects.
+        stretch = np.sqrt(self._units / freedom) * special.stdtrit(freedom, tail) / special.ndtri(tail)
+        low, high = map(float, difference + stretch * (ends - difference))
+        return (low, high) if self._units >= _UNITS_FOR_EVIDENCE else (min(low, 0.0), max(high, 0.0))
+
+    def hardly_trails(self, name: str, other: str) -> bool:
+        """Whether the loss is too small to matter, even if many samples show it to be real."""
+        return self._costs_at_most(_PRICE_OF_SIMPLICITY, name, other, "rmse")
 
     def is_worse(self, name: str, other: str) -> bool:
         return self.interval(name, other)[0] > self._rounding
@@ -76,7 +88,7 @@ class Ranking:
         """The simplest candidate with an uncertainty whose RMSE is within one standard error of the best such."""
         ranked = [name for name in self.scores.index if name in candidates]
         best, uncertain = ranked[0], list(filter(self.has_uncertainty, ranked))
-        if not uncertain or self.is_worse(uncertain[0], best):
+        if not uncertain or (self.is_worse(uncertain[0], best) and not self.hardly_trails(uncertain[0], best)):
             return best
         close = [name for name in uncertain if self._is_as_good(name, uncertain[0])]
         simplest = min(close, key=self.kinds.__getitem__)

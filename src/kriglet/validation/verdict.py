@@ -35,13 +35,15 @@ def _reasons(ranking: Ranking, choice: str) -> list[str]:
         rest = f"It is a tie with {tied}: the difference could be chance." if tied else "The others are clearly worse."
         return [f"Use {choice!r}: it has the lowest RMSE, {rmse}.", rest]
     rival = f"{best!r} ({figure(ranking.rmse(best))})"
-    if ranking.is_worse(choice, best):
-        return [f"Use {choice!r}: its RMSE is {rmse}.", f"Clearly better is {rival}, which was not a candidate."]
     if ranking.has_uncertainty(choice) and not ranking.has_uncertainty(best):
         why = ", and it has an uncertainty"
     else:
         why = ", and it is simpler" * (ranking.kinds[choice] < ranking.kinds[best])
-    return [f"Use {choice!r}: its RMSE of {rmse} is a tie with that of {rival}{why}."]
+    if not ranking.is_worse(choice, best):
+        return [f"Use {choice!r}: its RMSE of {rmse} is a tie with that of {rival}{why}."]
+    if ranking.choose([choice, best]) == choice:
+        return [f"Use {choice!r}: its RMSE of {rmse} is hardly above that of {rival}{why}."]
+    return [f"Use {choice!r}: its RMSE is {rmse}.", f"Clearly better is {rival}, which was not a candidate."]
 
 
 def _first(ranking: Ranking, *kinds: int) -> str | None:
