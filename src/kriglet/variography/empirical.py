@@ -97,7 +97,7 @@ def empirical_variogram(
         raise KrigletError("Directions need at least two coordinates.")
     spread = 90 / max(len(azimuths), 1) if tolerance is None else number("tolerance", tolerance, above=0, most=90)
     robust = one_of("estimator", estimator, ["classical", "cressie"]) == "cressie"
-    found = stream.binned(_edges(_cutoff(cutoff, seen), bins, width), robust, azimuths, spread)
+    found = stream.binned(bin_edges(checked_cutoff(cutoff, seen), bins, width), robust, azimuths, spread)
     return EmpiricalVariogram(*found, seen.coords.shape[1], model.samples_.name, model.distance_unit_)
 
 
@@ -117,7 +117,7 @@ def variogram_map(
 
     stream, seen, model = _pairs(X, y, Trend(trend, degree, coords, crs))
     cells = whole_number("bins", bins, most=limits.VARIOGRAM_BINS)
-    width = _cutoff(cutoff, seen) / cells
+    width = checked_cutoff(cutoff, seen) / cells
     gamma, pairs = stream.mapped(width, cells)
     steps = width * np.arange(-cells, cells + 1)
     return xr.Dataset(
@@ -134,13 +134,13 @@ def _pairs(X: Any, y: Any, model: Trend) -> tuple[PairStream, Observations, Tren
     return PairStream(seen.coords, values), seen, model
 
 
-def _cutoff(cutoff: float | None, seen: Observations) -> float:
+def checked_cutoff(cutoff: float | None, seen: Observations) -> float:
     if not seen.extent:
         raise KrigletError("There are too few samples for a variogram: all are at one location.")
     return CUTOFF_SHARE * seen.extent if cutoff is None else number("cutoff", cutoff, above=0)
 
 
-def _edges(cutoff: float, bins: Any, width: float | None) -> np.ndarray:
+def bin_edges(cutoff: float, bins: Any, width: float | None) -> np.ndarray:
     if width is not None:
         count = np.ceil(cutoff / number("width", width, above=0) - 1e-9)
         steps = np.arange(whole_number("The number of bins", count, most=limits.VARIOGRAM_BINS) + 1)
