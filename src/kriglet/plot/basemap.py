@@ -1,18 +1,19 @@
 """What makes axes a map: coordinates, aspect, the boundary and a scale bar."""
 
 import math
+from copy import copy
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from pyproj import CRS, Geod
 
 from kriglet.io.crs import unit_name
-from kriglet.plot.style import INK, labelled, symbol
+from kriglet.plot.style import INK, distance_axis, symbol
 from kriglet.spatial.grid import Grid
 from kriglet.spatial.outline import polygons_of, read_outline
 
@@ -31,7 +32,8 @@ def draw_boundary(ax: Axes, boundary: Any, crs: CRS | None) -> None:
     if boundary is None:
         return
     outline = read_outline(boundary, crs)[0]
-    rings = shapely.simplify(shapely.get_rings(polygons_of(outline)), np.ptp(ax.get_xlim()) / 4000, False)
+    too_fine_to_see = np.ptp(ax.get_xlim()) / 4000
+    rings = shapely.simplify(shapely.get_rings(polygons_of(outline)), too_fine_to_see, preserve_topology=False)
     ax.add_collection(LineCollection([shapely.get_coordinates(ring) for ring in rings], colors=INK, linewidths=0.6))
 
 
@@ -39,14 +41,16 @@ def finish_map(ax: Axes, crs: CRS | None, drawn: np.ndarray, scale_bar: bool = T
     """Label the axes, give them their true shape, and put a scale bar where few of the `drawn` points are."""
     geographic, unit = crs is not None and crs.is_geographic, symbol(unit_name(crs))
     names = ("Longitude", "Latitude") if geographic else ("x", "y") if crs is None else ("Easting", "Northing")
-    ax.set(xlabel=labelled(names[0], unit), ylabel=labelled(names[1], unit))
     latitude = float(np.clip(np.mean(ax.get_ylim()), -85, 85))
     aspect = 1 / math.cos(math.radians(latitude)) if geographic else 1.0
     ax.set_aspect(aspect)
     shape = np.ptp(ax.get_ylim()) * aspect / np.ptp(ax.get_xlim())
-    for axis, most, share in ((ax.xaxis, 4.8, 1 / shape), (ax.yaxis, 6, shape)):
+    digits = ScalarFormatter(useOffset=False)
+    digits.set_scientific(False)
+    for name, axis, most, share in ((names[0], ax.xaxis, 4.8, 1 / shape), (names[1], ax.yaxis, 6, shape)):
+        axis.set_major_formatter(copy(digits))
+        distance_axis(axis, name, unit_name(crs), np.ptp(ax.get_xlim()))
         axis.set_major_locator(MaxNLocator(max(2, round(most * min(share, 1))), steps=[1, 2, 5, 10]))
-    ax.ticklabel_format(style="plain", useOffset=False)
     ax.tick_params(labelsize="small")
     if scale_bar and not geographic:
         _add_scale_bar(ax, 1.0, unit, drawn)

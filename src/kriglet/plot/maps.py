@@ -51,8 +51,8 @@ def samples(
     found = X.samples_ if isinstance(X, SpatialEstimator) else IDW(coords=coords, crs=crs).read_samples(X, y)
     points, order = _in_plan(found.places), np.argsort(found.values)  # high values go on top
     ax, size = one_axes(ax, MAP_SIZE), float(np.clip(6000 / len(points), 1, 30))
-    look = {"cmap": VALUES, "s": size, "edgecolors": INK, "linewidths": 0.3 * (size > 8), "rasterized": size < 2}
-    dots = ax.scatter(points[order, 0], points[order, 1], c=found.values[order], **look | {"zorder": 3} | style)
+    look = _options(cmap=VALUES, s=size, edgecolors=INK, linewidths=0.3 * (size > 8), rasterized=size < 2, zorder=3)
+    dots = ax.scatter(points[order, 0], points[order, 1], c=found.values[order], **look | style)
     draw_boundary(ax, boundary, found.places.crs)
     ax.autoscale_view()
     # Samples along a line would leave the axes no height.
@@ -93,7 +93,7 @@ def layer(
     left, top = transform.c, transform.f
     right, bottom = left + transform.a * cols, top + transform.e * rows
     ax = one_axes(ax, MAP_SIZE)
-    look = {"cmap": VALUES, "interpolation": "nearest", "origin": "upper"} | style
+    look = _options(cmap=VALUES, interpolation="nearest", origin="upper") | style
     image = ax.imshow(cells, extent=(left, right, bottom, top), **look)
     margin = 0.02 * max(abs(right - left), abs(top - bottom)) * bool(np.isnan(cells).any())
     ax.set_xlim(min(left, right) - margin, max(left, right) + margin)
@@ -114,12 +114,12 @@ def layer(
 
 def prediction(maps: Any, **options: Any) -> Axes:
     """The predicted values. `options` are those of `layer`."""
-    return layer(maps, "prediction", **{"title": "Prediction"} | options)
+    return layer(maps, "prediction", **_options(title="Prediction") | options)
 
 
 def sd(maps: Any, *, name: str | None = None, **options: Any) -> Axes:
     """The standard deviation of the prediction; darker is less certain. `options` are those of `layer`."""
-    look = {"title": "Uncertainty", "cmap": UNCERTAINTY, "name": f"Standard deviation{f' of {name}' if name else ''}"}
+    look = _options(title="Uncertainty", cmap=UNCERTAINTY, name=f"Standard deviation{f' of {name}' if name else ''}")
     return layer(maps, "sd", **look | options)
 
 
@@ -132,7 +132,7 @@ def exceedance(
         raise KrigletError("These maps hold no probabilities. Make them with predict_grid(..., exceed=[threshold]).")
     variable = first if threshold is None else _EXCEED + shortest(threshold)
     title = f"{f'{name} above' if name else 'Above'} {variable.removeprefix(_EXCEED)} {unit or ''}".strip()
-    look = {"title": title, "name": "Probability", "cmap": PROBABILITY, "vmin": 0, "vmax": 1}
+    look = _options(title=title, name="Probability", cmap=PROBABILITY, vmin=0, vmax=1)
     return layer(maps, variable, **look | options)
 
 
@@ -141,15 +141,15 @@ def components(maps: Any, *, axes: Sequence[Axes] | None = None, **options: Any)
     if TREND not in _layers(maps):
         raise KrigletError("These maps hold no trend. Make them with predict_grid(..., components=True).")
     trend, residual, total = (_cells(maps, variable) for variable in (TREND, RESIDUAL, "prediction"))
-    reach = max(np.abs(list(_shared_scale([residual]).values())))
+    reach = max(np.abs(list(_shared_scale([residual], {}).values())))
     panels = several_axes(axes, 3, _PANEL_SIZE)
-    signed = {"title": "+ Residual", "cmap": SIGNED, "vmin": -reach, "vmax": reach}
+    signed = _options(title="+ Residual", cmap=SIGNED, vmin=-reach, vmax=reach, norm=None)
     if np.nan_to_num(np.abs(trend + residual - total)).max() <= 1e-5 * np.nan_to_num(np.abs(total)).max():
-        of_parts = of_total = _shared_scale([trend, total]) | {"title": "= Prediction"} | options
+        of_parts = of_total = _options(title="= Prediction", **_shared_scale([trend, total], options)) | options
     else:  # the parts add up on the scale of a transform
-        of_parts = options | {"name": f"{options.get('name') or 'Value'}, transformed", "unit": None}
-        of_total = options | {"title": "→ Prediction"}
-    layer(maps, TREND, ax=panels[0], **of_parts | {"title": "Trend"})
+        of_parts = options | _options(name=f"{options.get('name') or 'Value'}, transformed", unit=None)
+        of_total = options | _options(title="→ Prediction")
+    layer(maps, TREND, ax=panels[0], **of_parts | _options(title="Trend"))
     layer(maps, RESIDUAL, ax=panels[1], **of_parts | signed)
     layer(maps, "prediction", ax=panels[2], **of_total)
     return _in_a_row(panels)
@@ -161,11 +161,15 @@ def side_by_side(
     """Several methods' maps, by name, on one colour scale. `options` are those of `layer`."""
     if is_xarray(maps) or not isinstance(maps, Mapping) or not maps:
         raise KrigletError('side_by_side takes maps by name, as in {"IDW": idw_maps, "Kriging": kriged_maps}.')
-    scale = _shared_scale([_cells(each, variable) for each in maps.values()])
+    scale = _shared_scale([_cells(each, variable) for each in maps.values()], options)
     panels = several_axes(axes, len(maps), _PANEL_SIZE)
     for ax, (title, each) in zip(panels, maps.items(), strict=True):
-        layer(each, variable, ax=ax, **scale | {"colour_bar": ax is panels[-1]} | options | {"title": title})
+        layer(each, variable, ax=ax, title=title, **_options(colour_bar=ax is panels[-1], **scale) | options)
     return _in_a_row(panels)
+
+
+def _options(**given: Any) -> dict[str, Any]:
+    return given
 
 
 def _in_a_row(panels: list[Axes]) -> list[Axes]:
@@ -201,7 +205,10 @@ def _cells(maps: Any, variable: str | None) -> np.ndarray:
     return np.asarray(thinned.transpose(*dims), float)
 
 
-def _shared_scale(arrays: list[np.ndarray]) -> dict[str, Any]:
+def _shared_scale(arrays: list[np.ndarray], options: dict[str, Any]) -> dict[str, Any]:
+    """The limits of one colour scale for all `arrays`, unless the caller gave a scale."""
+    if "norm" in options:
+        return {}
     values = np.concatenate([array[np.isfinite(array)] for array in arrays])
     return {"vmin": values.min(), "vmax": values.max()} if len(values) else {"vmin": 0, "vmax": 1}
 

@@ -91,6 +91,6 @@ def fold_distances(distances: "FoldDistances", *, ax: Axes | None = None) -> Axe
     ax.set(xlim=(0, None), ylim=(0, 1.02), ylabel="Predictions within that distance")
     ax.set_title("Is the validation as hard as the map?")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    distance_axis(ax, "Distance to the nearest sample", distances.unit, ax.get_xlim()[1])
+    distance_axis(ax.xaxis, "Distance to the nearest sample", distances.unit, ax.get_xlim()[1])
     ax.legend(fontsize="small", loc="lower right")
     return ax

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import Formatter, FuncFormatter
 
 from kriglet.errors import KrigletError
 
@@ -53,13 +54,12 @@ def symbol(length_unit: str) -> str | None:
     return _SYMBOLS.get(length_unit, length_unit)
 
 
-def distance_axis(ax: Axes, name: str, unit: str, longest: float, both: bool = False) -> None:
-    """Label the x axis (or `both`) with a distance, in kilometres if metres would be long numbers."""
-    in_km = unit == "metre" and longest >= 10_000
-    for axis in (ax.xaxis, ax.yaxis)[: 1 + both]:
-        axis.set_label_text(labelled(name, "km" if in_km else symbol(unit)))
-        if in_km:
-            axis.set_major_formatter(FuncFormatter(lambda metres, _: f"{metres / 1000:g}"))
+def distance_axis(axis: Axis, name: str, unit: str, span: float) -> None:
+    """Label an axis of lengths, in kilometres if metres would be long numbers."""
+    in_km = unit == "metre" and span >= 10_000
+    axis.set_label_text(labelled(name, "km" if in_km else symbol(unit)))
+    if in_km:
+        axis.set_major_formatter(FuncFormatter(lambda metres, _: Formatter.fix_minus(f"{metres / 1000:g}")))
 
 
 def as_chart(ax: Axes) -> Axes:
@@ -71,7 +71,8 @@ def as_chart(ax: Axes) -> Axes:
 
 def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> None:
     """A bar as tall as the axes, whatever their aspect, with pointed ends where values pass its limits."""
-    values, (low, high) = np.ma.masked_invalid(colours.get_array()).compressed(), colours.get_clim()
+    values: np.ndarray = np.ma.asarray(colours.get_array()).compressed()
+    low, high = colours.get_clim()
     extend = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
     ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.045, 1)), label=label, extend=extend)
 

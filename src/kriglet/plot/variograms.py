@@ -105,8 +105,8 @@ def variogram_map(source: Any, *, ax: Axes | None = None) -> Axes:
     ax, edge = one_axes(ax, (5.6, 4.6)), reach * len(gamma) / (len(gamma) - 1)
     shown = np.where(pairs >= min(_FEW_PAIRS, np.median(pairs)), gamma, np.nan)
     image = ax.imshow(shown, cmap=VALUES, origin="lower", extent=(-edge, edge, -edge, edge), interpolation="nearest")
-    distance_axis(ax, "Separation east", unit, reach, both=True)
-    ax.set_ylabel(ax.get_ylabel().replace("east", "north", 1))
+    distance_axis(ax.xaxis, "Separation east", unit, reach)
+    distance_axis(ax.yaxis, "Separation north", unit, reach)
     ax.locator_params(nbins=5)
     ax.set_title(plain(f"Variogram map of {name}"), wrap=True)
     add_colour_bar(ax, image, "Semivariance")
@@ -122,7 +122,7 @@ def _draw(bins: Bins, model: Variogram | None, name: str, unit: str, ax: Axes | 
     lags = np.linspace(1e-9 * longest, longest, 300)  # from just off zero, so that the curve starts at the nugget
     (_draw_pooled if np.isnan(bins.azimuth).all() else _draw_directions)(ax, bins, model, lags)
     ax.set(xlim=(0, longest), ylim=(0, 1.08 * ax.get_ylim()[1]), ylabel="Semivariance")
-    distance_axis(ax, "Distance", unit, longest)
+    distance_axis(ax.xaxis, "Distance", unit, longest)
     ax.set_title(plain(f"Variogram of {name}"), wrap=True)
     return ax
 
