@@ -31,8 +31,10 @@ def test_the_search_finds_what_sorting_finds(kind, count, dimensions, most, radi
     samples = layout(kind, count, dimensions, rng)
     targets = np.cumsum(rng.normal(0, 1, (60, dimensions)) * rng.choice([0.01, 0.3, 20], (60, 1)), axis=0)
     labels, start = rng.integers(0, 5, count), rng.integers(0, 6, 60)
-    found = NeighbourSearch(as_points(samples)).labelled(labels).nearest(
-        as_points(targets), most, radius, barred=np.stack([start, start + 2])
+    found = (
+        NeighbourSearch(as_points(samples))
+        .labelled(labels)
+        .nearest(as_points(targets), most, radius, barred=np.stack([start, start + 2]))
     )
     for target, first, members in zip(targets, start, sets(found), strict=True):
         distances = np.linalg.norm(samples - target, axis=1)

@@ -80,10 +80,14 @@ def test_a_class_never_sampled(model):
 def test_the_logarithm_of_zero_names_rows_and_counts_cells(make):
     samples, grid = meuse(), kg.Grid.like(RASTERS["dist"])
     zeros = samples.index[samples["dist"] == 0]
-    with pytest.warns(kg.KrigletWarning, match=rf"{len(zeros)} samples dropped because log\(dist\) is not finite: rows {zeros[0]}"):
+    with pytest.warns(
+        kg.KrigletWarning, match=rf"{len(zeros)} samples dropped because log\(dist\) is not finite: rows {zeros[0]}"
+    ):
         model = make(trend="log(dist)").fit(samples, "log_zinc")
     dist = xr.open_dataarray(RASTERS["dist"], engine="rasterio")[0].values
-    with pytest.warns(kg.KrigletWarning, match=rf"{(dist == 0).sum()} cells are empty because log\(dist\) is not finite"):
+    with pytest.warns(
+        kg.KrigletWarning, match=rf"{(dist == 0).sum()} cells are empty because log\(dist\) is not finite"
+    ):
         maps = model.predict_grid(grid, RASTERS)
     assert (maps.prediction.notnull() == (dist > 0)).all()
 
@@ -139,7 +143,9 @@ def test_linear_regression_kriging_is_least_squares_plus_kriged_residuals():
     samples, targets = table(), table(10, 1)
     trend = kg.Trend("celsius + soil").fit(samples, "value")
     expected = trend.predict(targets) + kg.Kriging(MODEL).fit(samples, trend.residuals_).predict(targets)
-    encoded = make_pipeline(ColumnTransformer([("soil", OneHotEncoder(), ["soil"])], remainder="passthrough"), LinearRegression())
+    encoded = make_pipeline(
+        ColumnTransformer([("soil", OneHotEncoder(), ["soil"])], remainder="passthrough"), LinearRegression()
+    )
     for regressor, residuals in [(LinearRegression(), "auto"), (encoded, "in-sample")]:
         model = kg.RegressionKriging(regressor, ["celsius", "soil"], kg.Kriging(MODEL), residuals).fit(samples, "value")
         np.testing.assert_allclose(model.predict(targets), expected)

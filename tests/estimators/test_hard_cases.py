@@ -60,7 +60,9 @@ def test_with_a_nugget_repeats_are_replicates(near):
     assert answer(model) == [prediction[0], variance[0] + 0.5]
     assert model.predict([[4, 3]]) == pytest.approx(4)
     held_out = kg.cross_validate(model, places, values).table["prediction"]
-    assert held_out[4:].tolist() == pytest.approx([*krige(near, variogram, places[:4], values[:4]).predict([[4, 3]])] * 2)
+    assert held_out[4:].tolist() == pytest.approx(
+        [*krige(near, variogram, places[:4], values[:4]).predict([[4, 3]])] * 2
+    )
 
 
 @EITHER_SOLVER
@@ -90,7 +92,10 @@ def test_large_coordinates_cost_no_digits(near):
     assert answer(krige(near, places=FIVE_PLACES + shift, degree=1), shift + 6) == [4.201358, 0.872549]
     coords, values = field(40)
     unshifted = krige(near, places=coords, values=values, degree=2).predict([[6, 6]], return_std=True)
-    assert answer(krige(near, places=coords + shift, values=values, degree=2), shift + 6) == [unshifted[0][0], unshifted[1][0] ** 2]
+    assert answer(krige(near, places=coords + shift, values=values, degree=2), shift + 6) == [
+        unshifted[0][0],
+        unshifted[1][0] ** 2,
+    ]
 
 
 @every_estimator()
@@ -107,7 +112,9 @@ def test_row_order_on_a_lattice_with_tied_neighbours(model):
     values, order = np.sin(LATTICE).sum(axis=1) + field(81)[1] / 4, np.random.default_rng(0).permutation(81)
     model.set_params(**{name: kg.Neighbourhood(6) for name in model.get_params() if name.endswith("neighbourhood")})
     expected = model.fit(LATTICE, values).predict_points(LATTICE + 0.5)
-    np.testing.assert_allclose(model.fit(LATTICE[order], values[order]).predict_points(LATTICE + 0.5), expected, atol=1e-6)
+    np.testing.assert_allclose(
+        model.fit(LATTICE[order], values[order]).predict_points(LATTICE + 0.5), expected, atol=1e-6
+    )
 
 
 @EITHER_SOLVER
@@ -226,7 +233,9 @@ def test_any_numeric_type_and_no_change_to_the_callers_arrays(dtype):
 
 
 @every_estimator()
-@pytest.mark.parametrize(("cell", "message"), [("<0.5", "'<0.5'.*below_limit"), (-9999, r"-9999 in 1 row \(7\).*missing")])
+@pytest.mark.parametrize(
+    ("cell", "message"), [("<0.5", "'<0.5'.*below_limit"), (-9999, r"-9999 in 1 row \(7\).*missing")]
+)
 def test_cells_that_are_not_measurements(model, cell, message):
     coords, values = field(30)
     table = pd.DataFrame({"x": coords[:, 0], "y": coords[:, 1], "lead": [*values[:7], cell, *values[8:]]})

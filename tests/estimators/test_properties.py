@@ -31,7 +31,9 @@ def test_all_samples_agree_with_the_bordered_system(variogram, seed, count, dime
     drifts = [np.column_stack([np.ones(len(at)), at][: degree + 1]) for at in (coords, targets)]
     model = kg.Kriging(variogram, degree=degree).fit(coords, values, errors)
     prediction, sd = model.predict(targets, return_std=True)
-    np.testing.assert_allclose([prediction, sd**2], textbook(variogram, coords, values, targets, *drifts, errors), 1e-8, 1e-10)
+    np.testing.assert_allclose(
+        [prediction, sd**2], textbook(variogram, coords, values, targets, *drifts, errors), 1e-8, 1e-10
+    )
 
 
 @given(MODELS, SEEDS, DIMENSIONS, DEGREES, st.integers(6, 30))

@@ -69,7 +69,9 @@ def test_cross_val_predict_matches_the_closed_form():
     np.testing.assert_allclose(kg.cross_validate(model, samples, "log_zinc").table["prediction"], expected, rtol=1e-10)
 
 
-@pytest.mark.parametrize("model", [*CHECKED, kg.Kriging(neighbourhood=kg.Neighbourhood(8))], ids=lambda m: type(m).__name__)
+@pytest.mark.parametrize(
+    "model", [*CHECKED, kg.Kriging(neighbourhood=kg.Neighbourhood(8))], ids=lambda m: type(m).__name__
+)
 def test_fitted_models_survive_pickling(model):
     coords, values = field(40)
     fitted = clone(model).fit(coords, values)

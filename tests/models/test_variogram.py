@@ -70,7 +70,9 @@ def test_anisotropy_is_clockwise_from_north():
 
 @given(st.floats(1e-12, 1e12), st.floats(1e-6, 1e9), st.floats(0.1, 4), st.floats(-360, 360), st.floats(0.01, 1))
 def test_what_is_printed_makes_the_same_model(psill, length, smoothness, azimuth, ratio):
-    model = kg.Nugget(psill / 3) + kg.Matern(psill=psill, range=length, smoothness=smoothness, azimuth=azimuth, ratio=ratio)
+    model = kg.Nugget(psill / 3) + kg.Matern(
+        psill=psill, range=length, smoothness=smoothness, azimuth=azimuth, ratio=ratio
+    )
     assert eval(str(model), PUBLIC) == model == pickle.loads(pickle.dumps(model))
     assert eval(model.describe(), PUBLIC)(length / 2) == pytest.approx(model(length / 2), rel=1e-4)
 

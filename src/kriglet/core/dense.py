@@ -1,18 +1,25 @@
 """Kriging from all samples: one factorisation, then two products for each target."""
 
+import threading
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
 from kriglet import limits
+from kriglet.core import far_field
 from kriglet.core.sites import Sites
 from kriglet.core.system import LEAST_VARIANCE, Estimate, NearlySingular, System, TrendFit, least_squares
 from kriglet.errors import KrigletError
-from kriglet.kernels.covariance import POINT_ROWS, PackedModel
-from kriglet.kernels.dense import project_targets
+from kriglet.kernels.covariance import POINT_ROWS, VARIABLE, PackedModel
+from kriglet.kernels.dense import SERIES_ORDER, project_targets
 from kriglet.kernels.lanes import padded, work_array
 from kriglet.models.packed import POINT, covariance_between, is_unbounded
 
-_NO_WHITENER = np.empty((0, 0))
+_NO_WHITENER, _NO_BOX = np.empty((0, 0)), np.zeros(4)
+_SHORTCUT_SITES, _SHORTCUT_TARGETS = 400, 300
+_PROBE_ERROR = 2e-9  # of the sill, to keep all targets within 1e-8
+_INVERTING = threading.Lock()
 
 
 class DenseSystem(System):
@@ -37,6 +44,7 @@ class DenseSystem(System):
         if failed:
             raise NearlySingular
         self._whitener = lapack.dtrtri(factor, overwrite_c=True)[0].T
+        self._inverse: np.ndarray | None = None
         self._precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
         if not (self._precisions * diagonal).max() < 1 / LEAST_VARIANCE:
             raise NearlySingular
@@ -65,24 +73,58 @@ class DenseSystem(System):
         return Estimate(mean, self._error_variance(points, support, explained))
 
     def _project(self, points: np.ndarray, variance: bool, support: np.ndarray) -> np.ndarray:
-        count, size = points.shape[1], len(self.sites)
-        projections = self._projections if variance else self._projections[:1]
-        width = min(240 if size < 400 else 720, max(padded(count), 8))
-        out = work_array(len(projections) + 1, padded(count))
-        project_targets(
-            self.model,
-            self.sites.points,
-            self._shifts,
-            projections,
-            self._whitener if variance else _NO_WHITENER,
-            np.ascontiguousarray(points),
-            support,
-            work_array(POINT_ROWS, width),
-            work_array(size if variance else 1, width),
-            np.zeros(3, np.int32),
-            out,
+        """The projections of each target's covariances and, with `variance`, their whitened square."""
+        if not variance or len(self.sites) < _SHORTCUT_SITES or points.shape[1] < _SHORTCUT_TARGETS:
+            return self._project_plainly(points, variance, support)
+        products = np.empty((len(self._projections) + 1, points.shape[1]))
+        for patch in far_field.patches(self.model, self.sites.points, points, support):
+            own = points.take(patch.members, axis=1)
+            found = None if patch.near is None else self._project_patch(own, support, patch)
+            products[:, patch.members] = self._project_plainly(own, True, support) if found is None else found
+        return products
+
+    def _project_plainly(self, points: np.ndarray, variance: bool, support: np.ndarray) -> np.ndarray:
+        projections, whitener = (
+            (self._projections, self._whitener) if variance else (self._projections[:1], _NO_WHITENER)
         )
-        return out[:, :count]
+        return _products(self.model, self.sites.points, self._shifts, projections, whitener, points, support)
+
+    def _project_patch(self, points: np.ndarray, support: np.ndarray, patch: far_field.Patch) -> np.ndarray | None:
+        """The products by the far-field shortcut, or None where it cannot keep its error bound."""
+        scale = self.scales[int(points[VARIABLE, 0])]
+        is_near, series = np.asarray(patch.near), np.empty((len(self.sites), 0))
+        if patch.needs_series:
+            stakes = np.maximum(1 / self.scales.min(), np.abs(self._projections[0]) / np.sqrt(scale))
+            is_near, series = far_field.far_series(self.model, self.sites.points, points[:, 0], support, patch, stakes)
+            series[:, 0] += self._shifts * ~is_near
+        near = np.flatnonzero(is_near)
+        try:
+            root = far_field.root_of_form(self._precision(), near, series)
+        except np.linalg.LinAlgError:
+            return None
+        projections = np.hstack([self._projections[:, near], self._projections @ series])
+        degrees = far_field.DEGREES if patch.needs_series else far_field.NO_DEGREES
+        samples = self.sites.points.take(near, axis=1)
+        products = _products(
+            self.model, samples, self._shifts[near], projections, root, points, support, degrees, patch.box
+        )
+
+        # A series errs most at the patch's rim, so the check takes the outermost targets and some from within.
+        sides = np.stack([points[0], points[1], points[0] + points[1], points[0] - points[1]])
+        probes = np.r_[sides.argmin(axis=1), sides.argmax(axis=1), np.linspace(0, len(sides[0]) - 1, 8).astype(int)]
+        errors = np.abs(products[:, probes] - self._project_plainly(points[:, probes], True, support))
+        return products if max(errors[:-1].max() / np.sqrt(scale), errors[-1].max() / scale) <= _PROBE_ERROR else None
+
+    def _precision(self) -> np.ndarray:
+        with _INVERTING:  # by one thread, for all
+            if self._inverse is None:
+                lower = lapack.dlauum(self._whitener, lower=True)[0]
+                lower += np.tril(lower, -1).T
+                self._inverse = lower.T
+        return self._inverse
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_inverse": None}
 
     def weights(self, points: np.ndarray, drift: np.ndarray) -> np.ndarray:
         covariances = covariance_between(self.model, points, self.sites.points) + self._shifts
@@ -110,3 +152,36 @@ class DenseSystem(System):
             root = lapack.dtrtri(factor)[0]
             errors[members], variance[members] = root @ (dual[members] @ root), np.einsum("ij,ij->i", root, root)
         return Estimate(self.sites.values - errors, variance)
+
+
+def _products(
+    model: PackedModel,
+    samples: np.ndarray,
+    shifts: np.ndarray,
+    projections: np.ndarray,
+    whitener: np.ndarray,
+    points: np.ndarray,
+    support: np.ndarray,
+    degrees: np.ndarray = far_field.NO_DEGREES,
+    box: np.ndarray = _NO_BOX,
+) -> np.ndarray:
+    count = points.shape[1]
+    width = min(240 if len(whitener) < 400 else 720, max(padded(count), 8))
+    out = work_array(len(projections) + 1, padded(count))
+    project_targets(
+        model,
+        samples,
+        shifts,
+        np.ascontiguousarray(projections),
+        whitener,
+        np.ascontiguousarray(points),
+        support,
+        degrees,
+        box,
+        work_array(2 * SERIES_ORDER if len(degrees) else 0, width),
+        work_array(POINT_ROWS, width),
+        work_array(max(len(whitener), 1), width),
+        np.zeros(3, np.int32),
+        out,
+    )
+    return out[:, :count]

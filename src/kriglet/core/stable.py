@@ -1,6 +1,6 @@
 """Building a system that can be trusted, by adding a nugget where the model as given has no sane answer."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,12 @@ from kriglet.errors import KrigletError, collect_notices
 from kriglet.kernels.covariance import VARIABLE, PackedModel
 from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import nuggets
+from kriglet.threads import serial_blas, thread_count
 
 _TO_SOLVE = (0.0, 1e-10, 1e-8, 1e-6)
 _TO_CALM = (1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1.0)
 _PROBES = 400
+_THREADED_FACTORING = 3000  # with fewer sites, BLAS's idle threads spin for longer than they help
 
 
 class Stabilised(NamedTuple):
@@ -46,7 +48,8 @@ def build_system(
         padded = model._replace(sills=sills)
         sites = merge_replicates(observations, padded)
         if neighbourhood is None or neighbourhood.takes_all(len(sites)):
-            return DenseSystem(padded, sites)
+            with serial_blas() if len(sites) < _THREADED_FACTORING or thread_count() == 1 else nullcontext():
+                return DenseSystem(padded, sites)
         system = LocalSystem(padded, sites, neighbourhood, stretch)
         if _least_noise(system) < 10 * LEAST_VARIANCE:
             _check_conditioning(system)

@@ -326,7 +326,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         return outputs.columns(predictive)
 
     def _distribution_in_parts(self, places: Places, outputs: Outputs) -> Predictive:
-        step = int(np.clip(len(places) // 16, 720, 14400))
+        step = 2 ** int(np.clip(np.log2(len(places) + 1) - 4, 9, 14))  # a power of two, for compact runs
         if len(places) <= step:
             with serial_blas():
                 return self.distribution(places, outputs)
@@ -336,6 +336,12 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
             lambda part: self.distribution(places.take(order[part]), outputs), slices(len(order), step)
         )
         return Predictive.joined(list(parts)).spread(order, {})
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the fitted model to a file that `kriglet.load` reads, in this release and every later one."""
+        from kriglet.persistence.saving import save
+
+        save(self, path)
 
     # Describing
 

@@ -28,9 +28,13 @@ def lazy_map(job: MapJob, chunks: Any) -> "xr.Dataset":
     array, dask = require_dask("dask.array"), require_dask("dask")
     wanted = (chunks.get("y", -1), chunks.get("x", -1)) if isinstance(chunks, dict) else chunks
     try:
-        rows, cols = array.core.normalize_chunks(1024 if wanted in ("auto", True) else wanted, job.grid.shape, dtype=float)
+        rows, cols = array.core.normalize_chunks(
+            1024 if wanted in ("auto", True) else wanted, job.grid.shape, dtype=float
+        )
     except (TypeError, ValueError, ZeroDivisionError) as error:
-        raise KrigletError(f"chunks is a number of cells, a pair, or {{'y': ..., 'x': ...}}, not {chunks!r}.") from error
+        raise KrigletError(
+            f"chunks is a number of cells, a pair, or {{'y': ..., 'x': ...}}, not {chunks!r}."
+        ) from error
     names, shared = job.outputs.names, dask.delayed(job, traverse=False, pure=False)
     stack = array.map_blocks(_chunk, shared, chunks=((len(names),), rows, cols), meta=np.empty((0, 0, 0)))
     return job.grid.dataset({name: stack[index] for index, name in enumerate(names)})

@@ -82,7 +82,10 @@ class MapJob:
         return tiles_from_cluster(client, self, tiles)
 
     def run(
-        self, sink: Callable[[slice, slice, dict[str, np.ndarray]], object], progress: Progress | None, client: Any = None
+        self,
+        sink: Callable[[slice, slice, dict[str, np.ndarray]], object],
+        progress: Progress | None,
+        client: Any = None,
     ) -> Counter[str]:
         """Hand each tile to `sink`, on the caller's thread, and give notice of what the tally shows."""
         tiles, total = self.tiles(), Counter[str]()

@@ -14,7 +14,8 @@ def choose_neighbourhood(
 ) -> Neighbourhood | None:
     """What `given` means for samples at `places`, where "auto" uses all of them up to `affordable`."""
     if isinstance(given, str) and given == "auto":
-        given = None if len(places) <= affordable else automatic
+        on_a_line = replace(automatic, sectors=1) if places.coords.shape[1] == 1 else automatic
+        given = None if len(places) <= affordable else on_a_line
     if isinstance(given, Neighbourhood) and given.layered is None and given.can_be_layered:
         return replace(given, layered=True) if places.coords.shape[1] == 3 else given
     if given is None or isinstance(given, Neighbourhood):

@@ -3,11 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kriglet.kernels import covariance as codes
 from kriglet.kernels.covariance import LINEAR, POINT_ROWS, SHARE, VARIABLE, PackedModel, covariance_matrix
 from kriglet.kernels.lanes import padded
 
 POINT = np.array([[0.0, 0.0, 0.0, 1.0]])
 """The support of a point: no offset, and all the weight."""
+
+COMPACT = (codes.SPHERICAL, codes.CIRCULAR, codes.CUBIC, codes.PENTASPHERICAL, codes.BOUNDED_LINEAR)
+"""The families whose covariance is zero beyond one scale."""
 
 
 def as_points(coords: np.ndarray, variable: ArrayLike = 0, share: ArrayLike = 1.0) -> np.ndarray:
