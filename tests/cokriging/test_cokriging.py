@@ -136,6 +136,14 @@ def test_a_held_out_value_cannot_reach_its_own_prediction():
     assert (after != before).any()
 
 
+@pytest.mark.parametrize("collocated", [False, True])
+def test_a_test_set_is_predicted_as_targets_are(collocated):
+    samples, test = simulated(30), simulated(8, seed=1)
+    test = test if collocated else test.drop(columns=["b", "c"])
+    model = kg.CoKriging({"b": samples, "c": None}, MODEL, collocated=collocated).fit(samples, "a")
+    assert_matches(kg.evaluate(model, test, "a").table["prediction"], model.predict(test))
+
+
 def test_compare_prefers_cokriging_when_the_secondary_variables_are_known_everywhere():
     models = {"kriging": kg.Kriging("exponential"), "cokriging": kg.CoKriging(["b", "c"], collocated=True)}
     table = kg.compare(models, simulated(120), "a", cv=4).table

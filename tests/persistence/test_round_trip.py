@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
 
 import kriglet as kg
+from kriglet.estimators.indicator import IndicatorKriging
 from kriglet.models.families import FAMILIES
 from kriglet.models.transforms import BoxCox
 from kriglet.persistence.regressors import StoredForest
@@ -35,7 +36,7 @@ MODELS = {
     "linear": kg.RegressionKriging(LinearRegression(), "dist"),
     "ridge": kg.RegressionKriging(RidgeCV(), FEATURES, kg.Kriging("spherical", transform="log")),
     "pipeline": kg.RegressionKriging(make_pipeline(ENCODER, SVR(C=500)), FEATURES, RESIDUALS),
-    "indicator": kg.IndicatorKriging(500, "spherical", "dist"),
+    "indicator": IndicatorKriging(500, "spherical", "dist"),
     "cokriging": kg.CoKriging(["lead", "om"], collocated=True, neighbourhood=kg.Neighbourhood(8)),
 }
 

@@ -20,6 +20,7 @@ from kriglet.errors import KrigletError, counted, listed, notify
 from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.neighbourhoods import choose_neighbourhood, describe_neighbourhood, lacking_neighbours
 from kriglet.estimators.outputs import Outputs
+from kriglet.io.columns import find_column
 from kriglet.models.checks import number
 from kriglet.models.coregionalisation import Coregionalisation
 from kriglet.models.fit_options import VariogramFit
@@ -29,7 +30,7 @@ from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Variogram
 from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
-from kriglet.spatial.secondary import JointSamples, read_joint_samples
+from kriglet.spatial.secondary import JointSamples, read_joint_samples, secondary_tables
 from kriglet.threads import serial_blas
 
 _ALL_SAMPLES_UP_TO = 2500
@@ -82,6 +83,13 @@ class CoKriging(SpatialEstimator):
         if (count := len(samples.names)) > limits.COKRIGED_VARIABLES:
             raise KrigletError(f"Cokriging takes at most {limits.COKRIGED_VARIABLES} variables, not {count}.")
         return samples.with_collocated() if self.collocated else samples
+
+    def read_test_samples(self, X: Any, y: Any, error_variance: Any = None) -> Samples:
+        """Samples to score the fitted model on. They need of the secondary variables only what targets do."""
+        return super().read_samples(X, y, error_variance)
+
+    def _covariates(self, available: list[str]) -> list[str]:
+        return [find_column(name, available) for name in secondary_tables(self.secondary)] if self.collocated else []
 
     def _fit(self, samples: Samples, working: np.ndarray) -> None:
         if not isinstance(samples, JointSamples):
@@ -261,7 +269,7 @@ def _forward(transform: Transform | None, values: np.ndarray) -> np.ndarray:
 
 
 def _numbers(places: Places, name: str) -> np.ndarray:
-    values = places.columns[name]
+    values = places.columns[find_column(name, places.columns)]
     if not isinstance(values, np.ndarray) or values.dtype.kind not in "fiu":
         raise KrigletError(f"The secondary variable {name!r} must be numbers at the targets, not text or classes.")
     return values

@@ -57,7 +57,7 @@ def read_archive(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         if _DOCUMENT not in archive.namelist():
             raise KrigletError(f"it is a zip of something else, without {_DOCUMENT}.")
-        check_zip(archive)
+        check_zip(archive, zipfile.ZIP_DEFLATED)
         text = _member(archive, _DOCUMENT)
         _check_version(json.loads(text))
         unread = set(archive.namelist())
@@ -73,10 +73,10 @@ def read_archive(path: Path) -> Any:
         return json.loads(text, object_hook=with_array)["model"]
 
 
-def check_zip(archive: zipfile.ZipFile) -> None:
+def check_zip(archive: zipfile.ZipFile, compression: int) -> None:
     """Refuse, before unpacking anything, a zip that may not fit in memory."""
-    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()):
-        raise KrigletError("it was packed again with a compression other than deflate.")
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, compression) for entry in archive.infolist()):
+        raise KrigletError("it was packed again with another compression.")
     _check_size({entry.filename: entry.file_size for entry in archive.infolist()}, "it")
 
 

@@ -55,7 +55,7 @@ def restore_with_skops(stored: dict[str, Any], table: pd.DataFrame, trusted: Seq
     content = checked(stored["content"], "regressor's bytes", (None,), np.uint8).tobytes()
     expected = checked(stored["first_predictions"], "regressor's predictions", (min(len(table), _CHECKED_ROWS),))
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        check_zip(archive)
+        check_zip(archive, zipfile.ZIP_STORED)  # skops would inflate without a bound
     changed = listed(
         f"{name} {version} (here: {_installed(name)})"
         for name, version in stored["libraries"]

@@ -18,10 +18,8 @@ from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.transforms import BoxCox, Log, NormalScore, Sqrt
 from kriglet.models.variogram import MeasurementError, Nested, Nugget, Part
 
-_CLASSES: list[type] = [
-    *[Nugget, MeasurementError, *FAMILIES.values(), Coregionalisation],
-    *[Log, Sqrt, BoxCox, NormalScore, Neighbourhood, VariogramFit],
-]
+_CLASSES: list[type] = [Nugget, MeasurementError, *FAMILIES.values(), Coregionalisation, Neighbourhood, VariogramFit]
+_CLASSES += [Log, Sqrt, BoxCox, NormalScore]
 # These names, and those of their arguments, are part of the file format.
 _MAKERS: dict[str, Callable[..., Any]] = {kind.__name__: kind for kind in _CLASSES} | {
     "sum": lambda parts, transform: Nested(tuple(parts), transform),

@@ -66,7 +66,7 @@ def read_joint_samples(X: Any, y: Any, secondary: Any, error_variance: Any, coor
         primary = read_samples(source, y, error_variance, ())
     used, others = np.zeros(len(source.places), bool), {}
     used[primary.positions] = True
-    for name, table in _tables(secondary).items():
+    for name, table in secondary_tables(secondary).items():
         if table is None:
             found = _column(source, name)
             used[found.positions] = True
@@ -86,7 +86,8 @@ def read_joint_samples(X: Any, y: Any, secondary: Any, error_variance: Any, coor
     return JointSamples(**vars(primary), secondary=others)
 
 
-def _tables(secondary: Any) -> dict[str, Any]:
+def secondary_tables(secondary: Any) -> dict[str, Any]:
+    """Each secondary variable's own table, or None."""
     is_list = isinstance(secondary, list | tuple | Mapping | pd.Index | np.ndarray)
     names = list(secondary) if is_list else [secondary]
     if not names or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):

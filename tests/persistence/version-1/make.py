@@ -12,6 +12,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
 import kriglet as kg
+from kriglet.estimators.indicator import IndicatorKriging
 from kriglet.models.transforms import BoxCox
 
 FOLDER = Path(__file__).parent
@@ -38,7 +39,7 @@ MODELS = {
     "trend": kg.Trend("poly(height, 2) + soil + x"),
     "forest": kg.RegressionKriging(RandomForestRegressor(4, max_depth=4), ["height", "soil"]),
     "linear": kg.RegressionKriging(LinearRegression(), ["height", "soil"], kg.Kriging("cubic", transform="log")),
-    "indicator": kg.IndicatorKriging(2, "spherical"),
+    "indicator": IndicatorKriging(2, "spherical"),
     "cokriging": kg.CoKriging({"lead": sites(40, 2), "height": None}, collocated=True),
 }
 
