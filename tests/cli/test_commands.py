@@ -29,7 +29,7 @@ def run(capsys):
 
 def test_check(run, tmp_path):
     table = pd.read_csv(SAMPLES)
-    table.loc[3, "zinc"], table.loc[5, "zinc"], table.loc[9, ["x", "y"]] = 10**6, np.nan, table.loc[8, ["x", "y"]]
+    table.loc[3, "zinc"], table.loc[5, "zinc"], table.loc[9, ["x", "y"]] = 765_432, np.nan, table.loc[8, ["x", "y"]]
     table.loc[20, "x"] -= 2000
     table.to_csv(tmp_path / "in.csv", sep=";", decimal=",", index=False)
     found = run("check", tmp_path / "in.csv", *ZINC[1:], "--covariate", MEUSE_FOLDER / "dist.tif")
@@ -40,10 +40,10 @@ def test_check(run, tmp_path):
 
 
 def test_check_needs_no_value_and_keeps_control_characters_off_the_terminal(tmp_path, capsys):
-    (tmp_path / "in.csv").write_text("x,y,a\x1b[2Jb\n0,0,1\n3,4,2\n")
-    assert main(["check", str(tmp_path / "in.csv")]) == 0
+    (tmp_path / "in.csv").write_text("x,y,a\x9b2Jb\n0,0,1\n3,4,2\n", encoding="utf-8")
+    assert main(["check", str(tmp_path / "in.csv"), "--encoding", "utf-8"]) == 0
     printed = capsys.readouterr().out
-    assert "min 5, median 5" in printed and "\x1b" not in printed
+    assert "min 5, median 5" in printed and "\x9b" not in printed
 
 
 def test_variogram(run, tmp_path):

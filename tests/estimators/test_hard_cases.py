@@ -275,7 +275,7 @@ def test_a_family_that_is_invalid_in_the_working_dimension():
 def test_a_grid_far_from_the_samples(model):
     coords, values = field(30)
     model.fit(coords + np.array([180_000, 330_000]), values)
-    with pytest.raises(kg.KrigletError, match="CRS may be wrong.*swapped"):
+    with pytest.raises(kg.KrigletError, match=r"CRS may be wrong.*swapped"):
         model.predict_grid(kg.Grid.from_bounds((330_000, 180_000, 330_100, 180_100), 10))
 
 

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -29,7 +29,8 @@ app = App(
     result_action="return_none",
     suppress_keyboard_interrupt=False,
 )
-for order, command in enumerate([map_command, check, variogram, compare, predict, simulate, suggest, run]):
+_COMMANDS: list[Callable[..., None]] = [map_command, check, variogram, compare, predict, simulate, suggest, run]
+for order, command in enumerate(_COMMANDS):
     app.command(command, name=command.__name__.removesuffix("_command"), sort_key=order)
 
 

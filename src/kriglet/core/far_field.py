@@ -82,11 +82,11 @@ def _plan(
     box = np.append(centre[:2], half[:2])
     plans = [Patch(members, count * size**2, None, False, box)]
     if not is_unbounded(model):
-        plans.append(Patch(members, 1.2 * reduced(np.count_nonzero(in_reach)), in_reach, False, box))
+        plans.append(Patch(members, 1.2 * reduced(int(in_reach.sum())), in_reach, False, box))
     if half[:2].all() and (low == high)[2:].all():
         setting_up = 2 * len(DEGREES) * size**2 + 1e5 * size
         plans.append(
-            Patch(members, setting_up + 1.2 * reduced(np.count_nonzero(likely) + len(DEGREES)), rough, True, box)
+            Patch(members, setting_up + 1.2 * reduced(int(likely.sum()) + len(DEGREES)), rough, True, box)
         )
     return min(plans, key=lambda plan: plan.cost)
 

@@ -78,6 +78,10 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         samples = read_samples(source, y, error_variance, self._covariates(available_names(source)))
         return samples.without(self._unusable(samples.places))
 
+    def read_test_samples(self, X: Any, y: Any, error_variance: Any = None) -> Samples:
+        """Samples on which to score the model, rather than to fit it."""
+        return self.read_samples(X, y, error_variance)
+
     def fit_samples(self, samples: Samples) -> Self:
         """Fit to the output of `read_samples` or a part of it, as each fold of a validation does."""
         self.__dict__.pop("samples_", None)  # a fit that fails must not leave a mixture of old and new

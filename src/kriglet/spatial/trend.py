@@ -41,7 +41,7 @@ class TrendColumns:
         matrix = _raw(design, powers, origin, places, axes)[0]
         if matrix.shape[1] > len(places):
             raise KrigletError(
-                f"The trend has more terms ({matrix.shape[1]}) than there are samples: {counted(len(places), 'sample')}."
+                f"The trend has more terms ({matrix.shape[1]}) than the {counted(len(places), 'sample')} can support."
             )
         trend = cls(design, powers, origin, DriftBasis.fit(matrix, design.intercept))
         if len(dropped := trend.basis.dropped):

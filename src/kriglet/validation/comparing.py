@@ -58,7 +58,7 @@ def compare(
             validations = _on_folds(entrants, _in_common(samples), X, cv, area, progress)
         else:
             X, *answers = _test_set(test, y, error_variance)
-            held_out = entrants.each(lambda _, model: model.read_samples(X, *answers))
+            held_out = entrants.each(lambda _, model: model.read_test_samples(X, *answers))
             validations = _on_test_set(entrants, _in_common(samples), _in_common(held_out), progress)
         scored = _predicted_by_all(validations)
         tables = {name: validation.table[scored] for name, validation in validations.items()}

@@ -35,7 +35,7 @@ def evaluate(model: SpatialEstimator, X: Any, y: Any, error_variance: Any = None
     """Score a fitted model on samples that it has not seen."""
     require_estimator(model, "evaluate")
     model._require_fit()
-    return validate_on(model, model.read_samples(X, y, error_variance))
+    return validate_on(model, model.read_test_samples(X, y, error_variance))
 
 
 def validate_on(fitted: SpatialEstimator, test: Samples) -> Validation:

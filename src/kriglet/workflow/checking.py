@@ -85,7 +85,7 @@ def _describe_layout(inputs: Inputs, account: Account) -> None:
     account.data["distance_to_samples"] = reach = _spread(distances)
     account.say("", f"from a cell to the nearest sample: {_written(reach)} (unit: {unit})")
     account.data["covariates"] = {}
-    for name, values in inputs.covariates.sample(*cells.T, grid.crs).items():
+    for name, values in inputs.covariates.sample(cells[:, 0], cells[:, 1], grid.crs).items():
         known, share = int(samples[name].notna().sum()), float(np.mean(pd.notna(values)))
         account.data["covariates"][name] = {"samples": known, "share_of_cells": share}
         account.say(

@@ -81,7 +81,8 @@ def read_samples(options: Reading) -> gpd.GeoDataFrame:
 
 def read_file(path: Path, layout: Layout, **more: Any) -> gpd.GeoDataFrame:
     arguments = {field.name: getattr(layout, field.name) for field in fields(Layout)}
-    return read_points(path, **arguments | {"missing": list(layout.missing) or None} | more)
+    arguments["missing"] = list(layout.missing) or None
+    return read_points(path, **arguments, **more)
 
 
 def split_covariate(entry: str) -> tuple[str, Path]:
