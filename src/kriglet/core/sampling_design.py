@@ -17,15 +17,20 @@ _NOTHING_LEFT = 1e-9
 _ENTRIES_AT_ONCE = 2**22
 
 
-def best_sites(system: System, cells: Targets, variances: np.ndarray, count: int, noise: float) -> np.ndarray:
-    """Up to `count` cells, each the best given those before it. `noise` is the variance of a new sample's error."""
+def best_sites(
+    system: System, cells: Targets, shares: np.ndarray, variances: np.ndarray, count: int, noise: float
+) -> np.ndarray:
+    """Up to `count` cells, each the best given those before it.
+
+    `shares` are the cells' parts of the area, and `noise` is the variance of a new sample's error.
+    """
     # A bounded sample of the cells, denser where there is more to learn, stands for the map and offers the sites.
     order, nugget = compact_order(cells.points[:3], 4), nuggets(system.model)[0]
     reducible = np.maximum(variances[order] - nugget, 0) ** 2
     most = _CANDIDATES if len(system.sites) <= _MANY_SITES else _CANDIDATES_AMONG_MANY
-    importance = reducible + (0.1 * reducible.mean() or 1.0)
+    importance = (reducible + (0.1 * reducible.mean() or 1.0)) * shares[order]
     picks, areas = stratified(importance, max(most, 3 * count), np.random.default_rng(0))
-    candidates = cells.take(order[picks])
+    candidates, areas = cells.take(order[picks]), areas * shares[order[picks]]
     if is_sample := len(picks) < len(order):  # a cell's own nugget says nothing of the cells that it stands for
         candidates.points[SHARE] = 0.0
     covariance = error_covariance(system, candidates, candidates)
@@ -49,12 +54,12 @@ def best_sites(system: System, cells: Targets, variances: np.ndarray, count: int
     return order[picks[chosen]]
 
 
-def gains(system: System, cells: Targets, chosen: np.ndarray, noise: float) -> np.ndarray:
+def gains(system: System, cells: Targets, shares: np.ndarray, chosen: np.ndarray, noise: float) -> np.ndarray:
     """By how much each chosen cell, observed after those before it, lowers the mean variance of all cells."""
     sites = cells.take(chosen)
     root = np.linalg.cholesky(error_covariance(system, sites, sites) + noise * np.eye(len(chosen)))
     totals = np.zeros(len(chosen))
     for part in slices(len(cells.drift), _ENTRIES_AT_ONCE // len(chosen)):
         white = linalg.solve_triangular(root, error_covariance(system, sites, cells.take(part)), lower=True)
-        totals += np.sum(white**2, axis=1)
-    return totals / len(cells.drift)
+        totals += white**2 @ shares[part]
+    return totals

@@ -21,6 +21,7 @@ from kriglet.threads import map_on_threads, serial_blas, slices
 
 EXACT_TARGETS = 3500
 _EXACT_NEIGHBOURS = 10_000
+_EXACT_START = 768
 _TARGETS_PER_TASK = 2048
 _ROUNDING = 1e-10
 _JITTER = 1e-8
@@ -37,16 +38,20 @@ def can_be_exact(system: System | None, targets: int) -> bool:
 def exact_errors(
     model: PackedModel, system: System | None, targets: Targets, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """From a factor of the whole covariance matrix. Pivoting copes with targets that the samples or others fix."""
+    """From a factor of the whole covariance matrix."""
     with serial_blas():
         points = targets.points
         matrix = error_covariance(system, targets, targets) if system else covariance_between(model, points, points)
-        floor = _ROUNDING * (system.scales if system else own_variances(model))[0]
-        errors = np.zeros((len(matrix), count))
-        if matrix.diagonal().max() > floor:
-            factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=floor, lower=True, overwrite_a=True)
-            errors[pivots - 1] = np.tril(factor[:, :rank]) @ rng.standard_normal((count, rank)).T
-    return errors
+        return _from_covariance(matrix, _ROUNDING * (system.scales if system else own_variances(model))[0], count, rng)
+
+
+def _from_covariance(matrix: np.ndarray, floor: float, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Pivoting copes with points that the others fix to within a variance of `floor`."""
+    draws = np.zeros((len(matrix), count))
+    if matrix.diagonal().max() > floor:
+        factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=floor, lower=True, overwrite_a=True)
+        draws[pivots - 1] = np.tril(factor[:, :rank]) @ rng.standard_normal((count, rank)).T
+    return draws
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,9 @@ class Sequence:
         path, steps = self._path(search.order[search.order >= first]), np.full(len(values), -1.0)
         steps[path] = np.arange(len(path))
         search = search.labelled(steps)
+        if not first:  # nearest neighbours serve worst among the few points that carry the far structure
+            start, path = path[:_EXACT_START], path[_EXACT_START:]
+            values[start] = self._at_once(points[:, start], jitter, values.shape[1])
 
         def weigh(part: slice) -> tuple[np.ndarray, Solution]:
             rows = path[part]
@@ -85,6 +93,13 @@ class Sequence:
             values[rows] = spread[:, None] * self.rng.standard_normal((len(rows), values.shape[1]))
             add_neighbours(rows, *solution.neighbours, solution.weights, values)
         return values[first:]
+
+    def _at_once(self, points: np.ndarray, jitter: float, count: int) -> np.ndarray:
+        matrix = covariance_between(self.model, points, points) + jitter * np.eye(points.shape[1])
+        if is_unbounded(self.model):  # only differences have a covariance
+            matrix = matrix - matrix[0] - matrix[:, :1] + matrix[0, 0]
+        with serial_blas():
+            return _from_covariance(matrix, 0.1 * jitter, count, self.rng)
 
     def _path(self, compact: np.ndarray) -> np.ndarray:
         """Coarse to fine, so that far structure comes first. Each level doubles the points and is walked compactly."""

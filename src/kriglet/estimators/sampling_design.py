@@ -15,7 +15,7 @@ from kriglet.estimators.field import Field
 from kriglet.models.checks import number, whole_number
 from kriglet.spatial.grid import Grid
 from kriglet.spatial.outline import Crossings
-from kriglet.spatial.zones import mapped_area
+from kriglet.spatial.zones import mapped_area, relative_areas
 from kriglet.threads import serial_blas
 
 MOST_SITES = 1_000
@@ -54,15 +54,19 @@ def suggest(
         rows, cells, variances = rows[reached], cells.take(reached), estimate.scale[reached] ** 2
         if not variances.any():
             raise KrigletError("No cell of the map has an uncertain prediction, so no site can improve it.")
-        chosen = best_sites(system, cells, variances / field.inflation, n, noise)
-        if not len(chosen):
+        if not any(structure.psill for structure in field.kriging.variogram_.structures):
             raise KrigletError("The variogram has no spatial structure, so one site is as good as another.")
-        gain = gains(system, cells, chosen, noise) * field.inflation
+        shares = relative_areas(coords[rows, 1], job.grid)
+        shares /= shares.sum()
+        chosen = best_sites(system, cells, shares, variances / field.inflation, n, noise)
+        if not len(chosen):
+            raise KrigletError("The samples already tell all that a new one could: only the nugget is left.")
+        gain = gains(system, cells, shares, chosen, noise) * field.inflation
     if len(chosen) < n:
         notify(f"Only {counted(len(chosen), 'site')} of the {n:,} can reduce the variance. A finer grid offers more.")
-    left = np.maximum(variances.mean() - np.cumsum(gain), 0)
+    left = np.maximum(shares @ variances - np.cumsum(gain), 0)
     x, y = coords[rows[chosen], :2].T
-    table = {"x": x, "y": y, "gain": gain, "mean_variance": left, "reduction": 1 - left / variances.mean()}
+    table = {"x": x, "y": y, "gain": gain, "mean_variance": left, "reduction": 1 - left / (shares @ variances)}
     frame = pd.DataFrame(table, pd.RangeIndex(1, len(chosen) + 1, name="rank"))
     return gpd.GeoDataFrame(
         frame, geometry=gpd.points_from_xy(x, y, None if z is None else np.full(len(x), z)), crs=job.grid.crs

@@ -20,7 +20,7 @@ from kriglet.estimators.outputs import NEGATIVE, report
 from kriglet.io.vectors import read_vector
 from kriglet.spatial.outline import polygons_of
 from kriglet.spatial.places import Places
-from kriglet.spatial.zones import MOST_NODES, mapped_area, nodes_of, zone_outlines
+from kriglet.spatial.zones import MOST_NODES, mapped_area, nodes_of, relative_areas, zone_outlines
 from kriglet.threads import map_on_threads
 
 COVERED = "covered"
@@ -29,8 +29,10 @@ _WHOLE = 1 - 1e-6
 
 # Points this close follow the errors well enough for their standard deviation to be right to within 1%.
 _LEAST_NODES, _NODES_PER_SAMPLE, _NODES_PER_RANGE = 500, 25, 6
+_TOO_COARSE = 2.5
+"""With this many times fewer points than that, the error may pass 2%."""
 _SPARE_NODES = 2**22
-"""Shared among the zones, to subdivide cells that are too coarse for that."""
+"""Shared among the zones, to subdivide cells that are too coarse."""
 
 
 class ZoneMean(NamedTuple):
@@ -104,9 +106,8 @@ class _Zoning:
             return ZoneMean(reasons=(_NO_AREA if whole is None else _OFF_GRID,))
         job, detail = self.job, self._detail(outline)
         coords, areas = nodes_of(outline, job.grid, min(detail, self.affordable))
-        if job.grid.crs is not None and job.grid.crs.is_geographic:
-            shrink = np.cos(coords[:, 1] * job.grid.crs.axis_info[0].unit_conversion_factor)
-            areas = areas * shrink / np.average(shrink, weights=areas)
+        shrink = relative_areas(coords[:, 1], job.grid)
+        areas = areas * shrink / np.average(shrink, weights=areas)
         if job.level is not None:
             coords = np.column_stack([coords, np.full(len(coords), job.level)])
         places = job.model.places_at(coords, job.grid.crs, job.covariates)
@@ -114,7 +115,13 @@ class _Zoning:
         lost = Counter({reason: areas[hit].sum() / whole.area for reason, hit in gaps.items()})
         lost[_OFF_GRID] = 1 - outline.area / whole.area
         reasons = tuple(reason for reason, share in lost.most_common() if share > 1e-9)
-        return ZoneMean(mean, variance, areas[rows].sum() / whole.area, reasons, detail > 2.5 * max(len(areas), 500))
+        return ZoneMean(
+            mean,
+            variance,
+            areas[rows].sum() / whole.area,
+            reasons,
+            detail > _TOO_COARSE * max(len(areas), _LEAST_NODES),
+        )
 
     def _average(
         self, places: Places, areas: np.ndarray, detail: float

@@ -1,6 +1,7 @@
 """Writing zones, or any other vector results."""
 
 import os
+import warnings
 from pathlib import Path
 
 import geopandas as gpd
@@ -29,7 +30,8 @@ def write_zones(frame: gpd.GeoDataFrame, path: str | os.PathLike) -> None:
     key = "fid"
     while key in [str(name).lower() for name in frame.columns]:
         key += "_"
-    with whole_file(path) as temporary:
+    with whole_file(path) as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")  # a local grid has none
         try:
             frame.to_file(temporary, driver="GPKG", layer=Path(path).stem, engine="pyogrio", index=False, FID=key)
         except (DataLayerError, DataSourceError, ValueError) as error:

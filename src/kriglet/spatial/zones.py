@@ -46,6 +46,13 @@ def mapped_area(grid: Grid) -> Any:
     return box if grid.boundary is None else shapely.multipolygons(polygons_of(box.intersection(grid.boundary)))
 
 
+def relative_areas(y: np.ndarray, grid: Grid) -> np.ndarray:
+    """The ground area of cells at `y`, up to a factor. Cells in degrees shrink towards the poles."""
+    if grid.crs is None or not grid.crs.is_geographic:
+        return np.ones(len(y))
+    return np.cos(y * grid.crs.axis_info[0].unit_conversion_factor)
+
+
 def nodes_of(outline: Any, grid: Grid, least: float) -> Nodes:
     """Cut a zone along the grid's cells: subdivided to give `least` pieces, or merged to keep within MOST_NODES."""
     cells = outline.area / math.prod(grid.resolution)
