@@ -40,9 +40,9 @@ class Likelihood(ABC):
 
     rows: np.ndarray
     """The samples whose values a `Response` holds."""
-    weights: np.ndarray
-    """How much the density of each of those counts."""
-    freedom: float
+    counted: np.ndarray
+    """Those among them whose densities are multiplied; the others only condition."""
+    freedom: int
 
     @abstractmethod
     def evaluate(self, parameters: Parameters, response: Response) -> Evaluation:
@@ -57,7 +57,7 @@ class Likelihood(ABC):
 
 class ExactLikelihood(Likelihood):
     def __init__(self, coords: np.ndarray, drift: np.ndarray) -> None:
-        self.rows, self.weights = np.arange(len(coords)), np.ones(len(coords))
+        self.rows = self.counted = np.arange(len(coords))
         self.freedom = len(coords) - drift.shape[1]
         self._points, self._drift = as_points(coords, share=0.0), drift
         self._separations = self._points[:3, :, None] - self._points[:3, None, :]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,12 @@ class Term(NamedTuple):
     vertical_ratio: float = 1.0
 
     @property
+    def kind(self) -> tuple[Any, float]:
+        return self.family, self.shape
+
+    @property
     def unit(self) -> Structure:
-        return _unit(self.family, self.shape)
+        return _unit(*self.kind)
 
     @property
     def scale(self) -> float:
@@ -94,17 +98,17 @@ class Parameters:
 
 def packed(terms: tuple[Term, ...]) -> PackedModel:
     """Structures in the kernels' form, without a nugget."""
-    codes, shapes, _, _, table, _ = _packed_units(tuple((term.family, term.shape) for term in terms))
+    codes, shapes, _, _, table, _ = _packed_units(tuple(term.kind for term in terms))
     metrics = np.array([term.metric() for term in terms], float).reshape(-1, 6)
     return PackedModel(codes, shapes, metrics, np.array([*([term.sill] for term in terms), [0.0]]), table, 1)
 
 
 @lru_cache(maxsize=64)
-def _unit(family: type[Structure], shape: float) -> Structure:
+def _unit(family: Any, shape: float) -> Structure:
     given = {"psill": 1.0, "range": 1.0} if family.has_sill else {"slope": 1.0}
     return family(**given, **({family.shape_name: shape} if family.shape_name else {}))
 
 
 @lru_cache(maxsize=32)
-def _packed_units(kinds: tuple[tuple[type[Structure], float], ...]) -> PackedModel:
+def _packed_units(kinds: tuple[tuple[Any, float], ...]) -> PackedModel:
     return pack([_unit(*kind) for kind in kinds], np.ones(len(kinds) + 1))

@@ -51,11 +51,11 @@ class Problem:
         self.profiled = not any(known)
 
     def scaled(self, transform: Transform | None) -> Scaled:
-        seen, weights, log_slope = self._seen, self.likelihood.weights, 0.0
-        if transform:
+        seen, log_slope = self._seen, 0.0
+        if transform and seen.values.any():
             # A zero stands for anything below the smallest amount that was recorded.
             step = np.where(seen.values == 0, np.abs(seen.values[seen.values != 0]).min(), 1e-6 * np.abs(seen.values))
-            log_slope = float(np.average(np.log(steepness(transform, seen.values, step)), weights=weights))
+            log_slope = float(np.log(steepness(transform, seen.values, step)[self.likelihood.counted]).mean())
         latent = (transform.forward(seen.values) if transform else seen.values) - self._mean
         residuals = replace(seen, values=latent).residuals()
         variance = float(np.mean(residuals**2)) or 1.0

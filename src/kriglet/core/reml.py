@@ -19,7 +19,7 @@ _LONGEST_RANGE = 30.0  # extents: beyond that, only the slope can be told
 _SMOOTHNESS = (0.1, 10.0)
 _EXPONENT = (0.1, 1.99)
 
-_NORMAL_PRIORS = {"range": (math.log(0.4), 1.5), "ratio": (0.0, 0.7), "shape": (0.0, 1.0)}
+_NORMAL_PRIORS = {"range": (math.log(0.4), 1.0), "ratio": (0.0, 0.7), "shape": (0.0, 1.0)}
 """The mean and the standard deviation of each logarithm. Ranges are in extents."""
 _NUGGET_PRIOR = (0.25, 0.25)
 """The exponents of the nugget's share of the sill, and of the rest."""

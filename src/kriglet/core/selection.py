@@ -12,15 +12,18 @@ from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Variogram
 
 # Evidence is the fall in the deviance, which is minus twice the log-likelihood.
-_FOR_TRANSFORM = 4.0
+_FOR_TRANSFORM = 2.7  # a one-sided test at 5%
 _FOR_STRUCTURE = 4.0
-_FOR_FAMILY = {"spherical": 1.0, "Matérn 3/2": 0.0, "Matérn 5/2": 2.0}
+_FOR_FAMILY = {"spherical": 1.0, "Matérn 3/2": 2.0, "Matérn 5/2": 4.0}
+"""Handicaps: the spherical's likelihood has chance peaks, and too smooth a model is the costliest mistake."""
 _PER_PARAMETER = 1.0
 """Times the logarithm of the number of samples, as in the Bayesian information criterion."""
 _FEWEST_FOR_ANISOTROPY = 30
 _FEWEST_FOR_NESTING = 150
 _WIDENING = 2.0
+"""Over the degrees of freedom, what each fitted parameter adds to the variance. The common factor adds 2, as in t."""
 _ROUGH, _FINE = 0.05, 1e-7
+"""Tolerances on the deviance: for comparing many models, and for the one that was asked for."""
 
 
 class Selection:
@@ -115,18 +118,31 @@ class Selection:
         model = self.fit.parameters
         first = model.terms[0]
 
-        def nested(shrunk: float, reach: float, sill: float) -> Parameters:
-            second: Term = first._replace(family=Exponential, shape=0.0, range=reach, sill=sill * first.sill)
-            free = (
-                *model.free,
-                ("sill", 1),
-                *((name, 1) for name, index in model.free if not index and name != "sill"),
-            )
-            return Parameters(model.nugget, (first._replace(range=first.range * shrunk), second), free)
-
+        names = [name for name, index in model.free if not index and name != "sill"]
+        free = (*model.free, ("sill", 1), *((name, 1) for name in names))
         longer = max(min(4 * first.range, 1.0), first.range)
-        starts = [nested(0.5, longer, 1.0), nested(0.15, longer, 4.0), nested(1.2, first.range / 8, 0.1)]
-        self._weigh("A second structure", self.scaled.search.best_of(starts, 4 * self._tolerance))
+
+        def nested(one: Term, other: Term) -> Fit:
+            starts = [
+                (first.range / 2, longer, 1.0),
+                (first.range / 7, longer, 4.0),
+                (first.range / 12, first.range, 8.0),
+            ]
+            models = (
+                Parameters(
+                    model.nugget * sill,
+                    (one._replace(range=short), other._replace(range=long, sill=sill * first.sill)),
+                    free,
+                )
+                for short, long, sill in starts
+            )
+            return self.scaled.search.best_of(models, 4 * self._tolerance)
+
+        rough, smooth = first._replace(family=Exponential, shape=0.0), first._replace(family=Matern, shape=1.5)
+        rivals = [nested(first, rough)]
+        if not self.problem.exact:  # with so many samples, two smooth scales can be told from one rough one
+            rivals.append(nested(smooth, smooth))
+        self._weigh("A second structure", min(rivals, key=lambda fit: round(fit.cost, 5)))
 
     def _choose_structure(self) -> None:
         if self.options.nugget is None:

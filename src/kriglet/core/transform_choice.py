@@ -16,7 +16,7 @@ _NAMED_CEILING = 10.0
 _AUTOMATIC_CEILING = 1.0
 """In multiples of the largest value."""
 _SKEWED = 0.5
-_KNOTS = 41
+_KNOTS = 65
 
 
 def read_transform(given: object) -> str | Transform:
@@ -73,15 +73,16 @@ def with_transform(variogram: Variogram, asked: str | Transform, values: np.ndar
 
 
 def _automatic(values: np.ndarray) -> list[Transform | None]:
-    if values.min() < 0 or len(np.unique(values)) < 3:
+    if values.min() < 0 or not np.ptp(values):
         return [None]
     largest, scaled = float(values.max()), values / values.max()
     ceiling = _AUTOMATIC_CEILING * largest
-    if values.min() > 0:
-        return [None, Sqrt(ceiling=ceiling), Log(ceiling=ceiling)]
-    skewed = np.mean((scaled - scaled.mean()) ** 3) > _SKEWED * scaled.std() ** 3
-    # A power of 1 changes nothing but that no prediction falls below zero.
-    return [BoxCox(1.0, unit=largest) if skewed else None, Sqrt(ceiling=ceiling)]
+    if values.min() == 0 and np.mean((scaled - scaled.mean()) ** 3) > _SKEWED * scaled.std() ** 3:
+        # A power of 1 changes nothing but that no prediction falls below zero.
+        return [BoxCox(1.0, unit=largest), Sqrt(ceiling=ceiling)]
+    if len(np.unique(values)) < 3:
+        return [None]
+    return [None, Sqrt(ceiling=ceiling), *[Log(ceiling=ceiling)] * bool(values.min())]
 
 
 def _shift(values: np.ndarray) -> float:

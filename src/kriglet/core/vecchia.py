@@ -1,7 +1,8 @@
 """Vecchia's approximation of the restricted likelihood: each sample given its nearest predecessors.
 
 In a random order the first samples describe long distances and the last ones short distances. So all early
-conditionals are kept and later ones are thinned, which bounds the cost whatever the number of samples.
+conditionals are kept and later ones are thinned, which bounds the cost whatever the number of samples. The thinned
+ones are not weighted up again: the shortest distances would then decide everything, and gaps be filled worse.
 """
 
 import numpy as np
@@ -15,8 +16,6 @@ from kriglet.models.packed import as_points, is_unbounded, own_variances
 
 PREDECESSORS = 24
 CONDITIONALS = 6000
-_TEMPER = 0.5
-"""A conditional that stands for k others counts k to this power, lest the shortest distances decide everything."""
 _STEP = 1e-6
 
 
@@ -32,10 +31,7 @@ class VecchiaLikelihood(Likelihood):
         self._neighbours = Neighbours(np.ascontiguousarray(renumbered[:, 1:], np.int32), found.counts)
         self._points, self._drift = np.ascontiguousarray(points[:, self.rows]), np.ascontiguousarray(drift[self.rows])
         self._target_points = np.ascontiguousarray(self._points[:, self._targets])
-        counts = np.gradient(ranks) ** _TEMPER
-        self._counts = counts * (counts.sum() / (counts @ counts))  # they sum to the effective number
-        self.weights = np.bincount(self._targets, self._counts, len(self.rows))
-        self.freedom = float(self._counts.sum()) - drift.shape[1]
+        self.counted, self.freedom = self._targets, len(ranks) - drift.shape[1]
 
     def _conditionals(self, parameters: Parameters, response: Response) -> tuple[float, float, np.ndarray, np.ndarray]:
         """The deviance, the common factor of the sills, and each conditional's error and variance."""
@@ -50,10 +46,10 @@ class VecchiaLikelihood(Likelihood):
                 variances[0] = 1.0  # the first sample only fixes the mean
         if not variances.min() > 0:
             raise NearlySingular
-        white = errors * np.sqrt(self._counts / variances)[:, None]
-        triangle = np.linalg.qr(white, mode="r")
+        white = errors / np.sqrt(variances)[:, None]
+        triangle = np.asarray(np.linalg.qr(white, mode="r"))
         lengths = np.abs(triangle.diagonal())
-        log_determinant = float(self._counts @ np.log(variances) + 2 * np.log(lengths[:-1]).sum())
+        log_determinant = float(np.log(variances).sum() + 2 * np.log(lengths[:-1]).sum())
         residuals = errors[:, -1] - errors[:, :-1] @ np.linalg.solve(triangle[:-1, :-1], triangle[:-1, -1])
         return *self._deviance(log_determinant, float(lengths[-1]) ** 2, response.profiled), residuals, variances
 
@@ -68,8 +64,8 @@ class VecchiaLikelihood(Likelihood):
             of_mean = np.array([each[2] - errors for each in moved]) / (_STEP * np.sqrt(factor * variances))
             of_spread = np.array([each[3] / variances - 1 for each in moved]) / _STEP
             if response.profiled:
-                of_spread -= np.average(of_spread, axis=1, weights=self._counts)[:, None]
-            return gradient, 2 * (of_mean * self._counts) @ of_mean.T + (of_spread * self._counts) @ of_spread.T
+                of_spread -= of_spread.mean(axis=1, keepdims=True)
+            return gradient, 2 * of_mean @ of_mean.T + of_spread @ of_spread.T
 
         return Evaluation(deviance, factor, derivatives)
 

@@ -90,10 +90,8 @@ class IndicatorKriging(SpatialEstimator):
         if np.ptp(self.samples_.values):
             self.kriging_.diagnose()
         else:
-            every = bool(self.samples_.values[0])
-            notify(
-                f"{'Every' if every else 'No'} sample is above the threshold, so the probability is {every:d} everywhere."
-            )
+            which, probability = ("Every", 1) if self.samples_.values[0] else ("No", 0)
+            notify(f"{which} sample is above the threshold, so the probability is {probability} everywhere.")
 
     def title(self) -> str:
         return "Indicator kriging"
