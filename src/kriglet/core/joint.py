@@ -10,7 +10,7 @@ from scipy import sparse
 from kriglet.core.dense import DenseSystem
 from kriglet.core.local import LocalSystem
 from kriglet.core.system import System
-from kriglet.core.weighted_sum import summed_covariances, variance_of_sum
+from kriglet.core.weighted_sum import EXACT_UP_TO, summed_covariances, variance_of_sum
 from kriglet.models.packed import covariance_between
 from kriglet.threads import slices
 
@@ -36,6 +36,8 @@ class Average(NamedTuple):
 
 def average(system: System, targets: Targets, weights: np.ndarray) -> Average:
     """Krige a weighted mean. It equals the mean of the targets' own predictions, neighbourhoods included."""
+    if isinstance(system, DenseSystem) and len(weights) <= EXACT_UP_TO:
+        return _small_average(system, targets, weights / weights.sum())
     sites = system.sites
     used, on_sites, reached = _summed_weights(system, targets, weights)
     if not reached.any():
@@ -49,6 +51,16 @@ def average(system: System, targets: Targets, weights: np.ndarray) -> Average:
         mean += gap @ system.trend.coefficients
         variance += gap @ system.trend.covariance @ gap
     return Average(float(mean), max(float(variance), 0.0), reached)
+
+
+def _small_average(system: DenseSystem, targets: Targets, weights: np.ndarray) -> Average:
+    """As one block, which spares the samples' covariances with each other. Its terms cancel, so must all be exact."""
+    covariances = summed_covariances(system.model, system.sites.points, targets.points, weights) + system._shifts
+    drift, projected = weights @ targets.drift, system._projections @ covariances
+    white, gaps = system._whitener @ covariances, drift @ system._drift_whitener - projected[1:]
+    variance = variance_of_sum(system.model, targets.points, weights) - white @ white + gaps @ gaps
+    mean = projected[0] + drift @ system.trend.coefficients
+    return Average(float(mean), max(float(variance), 0.0), np.ones(len(weights), bool))
 
 
 def error_covariance(system: System, rows: Targets, columns: Targets) -> np.ndarray:

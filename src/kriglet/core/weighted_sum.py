@@ -9,7 +9,7 @@ from kriglet.kernels.covariance import PackedModel
 from kriglet.models.packed import as_points, covariance_between
 from kriglet.threads import slices
 
-_EXACT_UP_TO = 3000
+EXACT_UP_TO = 3000
 _LEAF = 256
 _PAIRS_AT_ONCE = 2**16
 _NODES = np.polynomial.chebyshev.chebpts1(6)
@@ -29,7 +29,7 @@ def summed_covariances(model: PackedModel, rows: np.ndarray, columns: np.ndarray
 
 def variance_of_sum(model: PackedModel, points: np.ndarray, weights: np.ndarray) -> float:
     """weights' C weights. In a large set, groups that lie well apart meet through Chebyshev interpolation."""
-    if len(weights) <= _EXACT_UP_TO:
+    if len(weights) <= EXACT_UP_TO:
         return _within(model, _Box(points, weights), exact=True)
     order = compact_order(points[:3], _LEAF)
     return _within(model, _Box(points[:, order], weights[order]), exact=False)
