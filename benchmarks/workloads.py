@@ -1,5 +1,6 @@
 """The timed workloads. Every time includes fitting, and kriging includes the standard deviation."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -202,6 +203,24 @@ def forest(options):
     )
 
 
+def reading(options):
+    import geopandas as gpd
+
+    folder, (coords, values) = tempfile.TemporaryDirectory(), samples(10**6)
+    table = pd.DataFrame({"site": np.arange(10**6), "x": coords[:, 0], "y": coords[:, 1], "value": values})
+    table.round(3).to_csv(Path(folder.name, "samples.csv"), index=False)
+
+    def plain():
+        read = pd.read_csv(Path(folder.name, "samples.csv"))
+        gpd.points_from_xy(read.x, read.y)
+        return read["value"].to_numpy()
+
+    def ours():
+        return kg.read_points(Path(folder.name, "samples.csv"), "value")["value"].to_numpy()
+
+    return Workload("Reading a million-row CSV", 0.5, ours, {"pandas": lambda: peers.timed(plain)})
+
+
 WORKLOADS = {
     "A": few_samples,
     "B": scattered_targets,
@@ -213,4 +232,5 @@ WORKLOADS = {
     "H": simulation,
     "I": satellite,
     "J": forest,
+    "K": reading,
 }

@@ -38,3 +38,6 @@ SAVED_BYTES = 4 * 2**30
 
 SAVED_TEXT_BYTES = 64 * 2**20
 """Size of the JSON in a saved model."""
+
+SUGGESTED_SITES = 1_000
+"""Sites suggested in one call."""

@@ -54,6 +54,7 @@ def patch(model, coords, dimensions=2):
         (NUGGET + kg.Cubic(psill=0.3, range=6) + kg.Exponential(psill=1, range=90), 0, 2),
         (NUGGET + kg.Power(slope=0.01, exponent=1.2), 1, 2),
         (NUGGET + kg.Exponential(psill=1, range=40, vertical_ratio=0.3), 0, 3),
+        (NUGGET + kg.Spherical(psill=1, range=30, azimuth=125, ratio=0.3), 0, 2),
         (kg.Nugget(1), 0, 2),
     ],
     ids=str,

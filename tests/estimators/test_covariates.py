@@ -180,3 +180,15 @@ def test_notices_about_the_residuals(model):
         model.fit(samples.assign(value=samples.celsius + noise), "value")
     with pytest.warns(kg.KrigletWarning, match="A trend is left in the residuals"):
         model.fit(samples.assign(value=samples.celsius + samples.x / 5 + noise - 20), "value")
+
+
+def test_a_covariate_that_equals_a_coordinate_at_the_samples_is_still_read():
+    samples = table().assign(gauge=lambda t: t.x, value=lambda t: 2 * t.x)
+    assert kg.Trend("gauge").fit(samples, "value").predict(samples[:1].assign(gauge=7.0)) == pytest.approx(14)
+
+
+def test_latitude_is_known_everywhere_without_a_raster():
+    samples = meuse()
+    samples = samples.assign(lat=samples.to_crs(4326).geometry.y).assign(value=lambda t: 100 * t.lat)
+    maps = kg.Trend("lat").fit(samples, "value").predict_grid(kg.Grid.from_bounds((5.7, 50.9, 5.8, 51), 0.02, 4326))
+    np.testing.assert_allclose(maps.prediction, 100 * maps.y.broadcast_like(maps.prediction), atol=1e-5)

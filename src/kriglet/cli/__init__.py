@@ -1,5 +1,7 @@
 """The command line. It parses, calls and prints; nothing heavy is imported until a command runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -38,6 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
     if arguments is None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
+        # At the usual pace, the collector spends half a second walking the libraries as they load and unload.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (KrigletError, CycloptsError) as error:

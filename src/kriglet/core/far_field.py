@@ -66,7 +66,7 @@ def _plan(
     # A sample on a target shares its nugget, whatever the structures.
     in_reach = rough = likely = (np.abs(offsets) <= 1.001 * (half + margin)[:, None]).all(axis=0)
     for code, metric in zip(model.codes, model.metrics, strict=True):
-        stretch = np.sqrt(metric[0]) * np.eye(3)
+        stretch = np.sqrt(abs(metric[0])) * np.eye(3)
         if metric[5]:
             stretch[np.triu_indices(3)] = metric
         distance, radius = np.linalg.norm(stretch @ offsets, axis=0), np.linalg.norm(stretch @ corners, axis=0).max()

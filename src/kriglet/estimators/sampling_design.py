@@ -8,6 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from kriglet import limits
 from kriglet.core.sampling_design import best_sites, gains
 from kriglet.errors import KrigletError, counted, notify
 from kriglet.estimators.base import SpatialEstimator
@@ -18,7 +19,6 @@ from kriglet.spatial.outline import Crossings
 from kriglet.spatial.zones import mapped_area, relative_areas
 from kriglet.threads import serial_blas
 
-MOST_SITES = 1_000
 _MOST_CELLS = 40_000
 
 
@@ -38,7 +38,7 @@ def suggest(
     """
     if not isinstance(model, SpatialEstimator):
         raise KrigletError(f"Expected a fitted Kriging or RegressionKriging, not {model!r:.60}.")
-    field, n = Field.of(model, "suggest sites", needs_variogram=True), whole_number("n", n, most=MOST_SITES)
+    field, n = Field.of(model, "suggest sites", needs_variogram=True), whole_number("n", n, most=limits.SUGGESTED_SITES)
     system = field.kriging.system_
     noise = field.kriging.variogram_.measurement_error + number("error_variance", error_variance, least=0)
     grid = (

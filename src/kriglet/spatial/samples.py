@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kriglet.errors import KrigletError, counted, listed, notify
-from kriglet.io.columns import degree_axis
+from kriglet.io.columns import coordinate_pairs, degree_axis
 from kriglet.io.crs import parse_crs, reproject
 from kriglet.io.numbers import refuse_missing_codes
 from kriglet.spatial.places import AXES, Places, Source, as_floats
@@ -78,7 +79,13 @@ def read_samples(source: Source, y: Any, error_variance: Any, covariates: Sequen
             raise KrigletError(f"error_variance cannot be negative, but is in rows {listed(source.index[errors < 0])}.")
     columns = {name: source.column(name) for name in covariates if name in source.names}
     derived = {name: (AXES.index(name), False) for name in covariates if name not in columns}
-    derived |= {name: found for name, column in columns.items() if (found := _as_coordinate(name, column, places))}
+    # A covariate that only happens to equal a coordinate at the samples may differ from it elsewhere.
+    coordinates = {*source.coordinate_names, *map(facts.get, AXES), *AXES, *chain(*coordinate_pairs(source.names))}
+    for label, column in columns.items():
+        if (label in coordinates or degree_axis(label) is not None) and (
+            found := _as_coordinate(label, column, places)
+        ):
+            derived[label] = found
     places = with_derived(replace(places, columns=columns), derived)
     samples = Samples(
         places, values, errors, source.index, np.arange(len(values)), name, source.coordinate_names, derived

@@ -149,6 +149,8 @@ class SavedModel:
     """A .tif file for a map; with --points, a .csv or .gpkg file."""
     points: Path | None = None
     """Predict at the points in this file rather than on a grid. Its columns may hold the covariates."""
+    trust: tuple[str, ...] = ()
+    """A type, named in a refusal, that the model's own regressor may contain. Repeatable."""
 
 
 @dataclass(frozen=True)

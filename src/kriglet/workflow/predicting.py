@@ -19,7 +19,7 @@ def predict(options: Reuse, stage: Stage) -> Account:
     source = options.model / "model.kriglet" if options.model.is_dir() else options.model
     suffixes = (".tif", ".tiff") if options.points is None else (".csv", ".gpkg")
     check_output(options.out, suffixes, [source, *input_files(options)])
-    model, account = load(source), Account()
+    model, account = load(source, trusted=options.trust), Account()
     account.add_model(model)
     if options.points is None:
         grid = make_grid(options, model.samples_.places)
