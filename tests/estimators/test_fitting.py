@@ -131,3 +131,12 @@ def test_options_of_bins_mean_least_squares():
     assert "least squares to 8 bins" in kg.Kriging(kg.VariogramFit("spherical", bins=8)).fit(*field(80)).summary()
     with pytest.raises(kg.KrigletError, match="REML uses no bins"):
         kg.VariogramFit("spherical", method="reml", bins=8)
+
+
+@pytest.mark.parametrize("held", [{"range": 40}, {"scale": 15}, {"psill": 1.5}], ids=str)
+def test_an_open_family_is_fitted_with_the_held_parameter_in_place(held):
+    coords, values = field(160)
+    chosen = kg.Kriging(kg.VariogramFit(method="reml", **held)).fit(coords, values).variogram_
+    (structure,) = chosen.structures
+    named = kg.VariogramFit("matern", method="reml", smoothness=structure.smoothness, **held)
+    np.testing.assert_allclose(chosen([5, 30]), kg.Kriging(named).fit(coords, values).variogram_([5, 30]), rtol=1e-3)

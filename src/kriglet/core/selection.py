@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kriglet.core.parameters import Parameters, Term
+from kriglet.core.parameters import NUGGET, Parameters, Term
 from kriglet.core.problem import Families, Problem, Scaled
 from kriglet.core.reml import Fit
 from kriglet.models.families import Exponential, Matern, Spherical
@@ -39,7 +39,8 @@ class Selection:
             self._choose_family()
         if self.fit.parameters.terms:
             self._choose_anisotropy()
-        if self.options.automatic:
+        # A held sill or range describes exactly one structure.
+        if self.options.automatic and not self.options.held().keys() & {"psill", "range", "scale"}:
             self._choose_nesting()
             self._choose_structure()
         if self.options.method == "reml":
@@ -93,11 +94,13 @@ class Selection:
         chosen = min(costs, key=lambda name: round(costs[name], 5))
         self.fit = fits[chosen]
         if rivals := [f"{name} {cost - costs[chosen]:+.1f}" for name, cost in costs.items() if name != chosen]:
-            self.reasons.append(f"Family: {chosen}. Evidence over {', '.join(rivals)}.")
+            self.reasons.append(f"Family: {chosen}. Evidence, after handicaps, over {', '.join(rivals)}.")
 
     def _as(self, family: type, shape: float, shorter: float, start: Fit | None = None) -> Fit:
         """The optimum of another family, from that of the last."""
         model = (start or self.fit).parameters
+        if ("range", 0) not in model.free:
+            return self.scaled.search.best_of(self.problem.starts((family,), self.scaled, shape), self._tolerance)
         term = model.terms[0]._replace(family=family, shape=shape, range=model.terms[0].range * shorter)
         return self.scaled.search.best_of([replace(model, terms=(term,))], self._tolerance)
 
@@ -117,32 +120,24 @@ class Selection:
             return
         model = self.fit.parameters
         first = model.terms[0]
-
         names = [name for name, index in model.free if not index and name != "sill"]
         free = (*model.free, ("sill", 1), *((name, 1) for name in names))
         longer = max(min(4 * first.range, 1.0), first.range)
+        # The two ranges, and the second sill over the first.
+        guesses = [(first.range / 2, longer, 1.0), (first.range / 7, longer, 4.0), (first.range / 12, first.range, 8.0)]
 
         def nested(one: Term, other: Term) -> Fit:
-            starts = [
-                (first.range / 2, longer, 1.0),
-                (first.range / 7, longer, 4.0),
-                (first.range / 12, first.range, 8.0),
-            ]
-            models = (
-                Parameters(
-                    model.nugget * sill,
-                    (one._replace(range=short), other._replace(range=long, sill=sill * first.sill)),
-                    free,
-                )
-                for short, long, sill in starts
-            )
-            return self.scaled.search.best_of(models, 4 * self._tolerance)
+            starts = []
+            for short, long, times in guesses:
+                terms = one._replace(range=short), other._replace(range=long, sill=times * first.sill)
+                starts.append(Parameters(model.nugget * (times if NUGGET in free else 1), terms, free))
+            return self.scaled.search.best_of(starts, 4 * self._tolerance)
 
         rough, smooth = first._replace(family=Exponential, shape=0.0), first._replace(family=Matern, shape=1.5)
-        rivals = [nested(first, rough)]
+        rivals = {"A second, exponential structure": nested(first, rough)}
         if not self.problem.exact:  # with so many samples, two smooth scales can be told from one rough one
-            rivals.append(nested(smooth, smooth))
-        self._weigh("A second structure", min(rivals, key=lambda fit: round(fit.cost, 5)))
+            rivals["Two Matérn 3/2 structures instead"] = nested(smooth, smooth)
+        self._weigh(*min(rivals.items(), key=lambda item: round(item[1].cost, 5)))
 
     def _choose_structure(self) -> None:
         if self.options.nugget is None:
