@@ -30,18 +30,21 @@ def background_stations(year: int, folder: Path | None = None, base_url: str = U
     annual = annual[["code", "site", "NO2.mean", "NO2.capture"]].set_axis(["site_id", "site", "no2", "capture"], axis=1)
     sites = kg.read_points(fetch(METADATA, folder, base_url))
     sites = sites.loc[sites["parameter"] == "NO2", ["site_id", "location_type", "geometry"]].drop_duplicates("site_id")
-    stations = sites.merge(annual.dropna(subset="no2"), on="site_id").set_index("site_id")
+    annual = annual.dropna(subset="no2")
+    if unplaced := sorted(set(annual["site_id"]) - set(sites["site_id"])):
+        print(f"Left out, since the metadata lack them: {', '.join(unplaced)}")
+    stations = sites.merge(annual, on="site_id").set_index("site_id")
     wanted = stations["location_type"].str.endswith("Background") & (stations["capture"] >= LEAST_CAPTURE)
     return stations[wanted].to_crs(NATIONAL_GRID)
 
 
 def run(stations, out: Path, boundary=None, covariate=None, trend="sqrt(covariate)", resolution=2000):
-    """Compare the methods, and map with the better kriging. Returns the comparison and the maps."""
+    """Compare the methods, and map with the one chosen. Returns the comparison and the maps."""
     models, rasters = {"ordinary kriging": kg.Kriging()}, None
     if covariate is not None:
         rasters = {"covariate": covariate}
         stations = kg.extract(stations, rasters)
-        models["with covariate"] = kg.Kriging(trend=trend)
+        models |= {"trend": kg.Trend(trend), "trend with kriging": kg.Kriging(trend=trend)}
     if boundary is None:
         grid = kg.Grid.from_bounds(stations.total_bounds, resolution, NATIONAL_GRID)
     else:

@@ -54,7 +54,7 @@ def test_trend_plus_residuals_recovers_the_truth(tmp_path):
 
 @pytest.fixture(scope="module")
 def network(tmp_path_factory):
-    """Files laid out like Defra's, for 30 generated stations of which the first six are not to be used."""
+    """Files laid out like Defra's, for 30 generated stations of which the first seven are not to be used."""
     folder, rng = tmp_path_factory.mktemp("network"), np.random.default_rng(0)
     cells = kg.Grid.from_bounds((-3, 51, 0, 54), 0.1, 4326)
     kg.write_raster(cells.dataset({"density": rng.uniform(0, 70, cells.shape) ** 2}), folder / "density.tif")
@@ -71,7 +71,7 @@ def network(tmp_path_factory):
     no2[:4], no2[4], capture[5] = 60, np.nan, 0.4
     annual = pd.DataFrame({"code": codes, "site": codes, "NO2.mean": no2, "NO2.capture": capture})
     # A site has a row for each parameter, and more if it was closed and opened again.
-    metadata = pd.concat([sites.assign(parameter=name) for name in ("O3", "NO2", "NO2")], ignore_index=True)
+    metadata = pd.concat([sites.drop(6).assign(parameter=name) for name in ("O3", "NO2", "NO2")], ignore_index=True)
 
     def plain(table):  # rdata writes only Python's strings
         text = dict.fromkeys(table.select_dtypes(exclude="number"), object)
@@ -98,11 +98,12 @@ def server(network, monkeypatch):
         httpd.shutdown()
 
 
-def test_uk_files_are_fetched_once_and_joined(server, tmp_path):
+def test_uk_files_are_fetched_once_and_joined(server, tmp_path, capsys):
     (address, asked), read = server, script("uk_no2")["background_stations"]
     first, again = read(2023, tmp_path / "cache", address), read(2023, tmp_path / "cache", address)
     assert asked == [f"/{ANNUAL}", f"/{METADATA}"]
-    assert first.index.tolist() == [f"S{index:02}" for index in range(6, 30)]
+    assert first.index.tolist() == [f"S{index:02}" for index in range(7, 30)]
+    assert "the metadata lack them: S06\n" in capsys.readouterr().out
     assert first.crs.to_epsg() == 27700
     assert first.equals(again)
 
@@ -113,8 +114,8 @@ def test_uk_map_takes_the_covariate_and_the_boundary(network, server, tmp_path):
     options |= {"boundary": network / "boundary.gpkg", "covariate": network / "density.tif"}
     ranking, maps = script("uk_no2")["main"]([str(tmp_path), *(f"--{key}={value}" for key, value in options.items())])
     assert not asked
-    assert ranking.choice == "with covariate"
-    assert ranking.table["rmse"]["with covariate"] < 0.8
+    assert ranking.choice == "trend"  # the stations' departures from it are independent
+    assert ranking.table["rmse"]["trend"] < 0.8
     assert float(maps.prediction.notnull().mean()) == pytest.approx(np.pi / 4, abs=0.06)
     assert bands(tmp_path / "no2.tif") == ("prediction", "sd", "p_exceed_10")
 
@@ -124,4 +125,4 @@ def test_uk_map_needs_only_the_stations(network, server, tmp_path):
     ranking, maps = script("uk_no2")["main"](arguments)
     assert ranking.choice == "ordinary kriging"
     assert maps.prediction.notnull().all()
-    assert len(gpd.read_file(tmp_path / "stations.gpkg")) == 24
+    assert len(gpd.read_file(tmp_path / "stations.gpkg")) == 23
