@@ -45,11 +45,12 @@ class Cells:
         """What the page's script needs to tell the values under the pointer."""
         decimals = max(0, 1 - math.floor(math.log10(min(self.grid.resolution) / self.step / 2)))
         geographic = self.grid.crs is not None and self.grid.crs.is_geographic
+        digits = {"prediction": _digits_to_show(self.bands["prediction"]), "sd": _DIGITS}
         return {
             "axes": ["Longitude", "Latitude"] if geographic else ["x", "y"],
             "x": [round(value, decimals) for value in self.x.tolist()],
             "y": [round(value, decimals) for value in self.y.tolist()],
-            "bands": {name: _packed(self.bands[name]) for name in ("prediction", "sd") if name in self.bands},
+            "bands": {name: _packed(self.bands[name], count) for name, count in digits.items() if name in self.bands},
         }
 
 
@@ -67,9 +68,8 @@ def _read_lattice(path: Path, rows: np.ndarray, cols: np.ndarray) -> dict[str, n
         return dict(zip(file.descriptions, values, strict=True))
 
 
-def _packed(band: np.ndarray) -> dict[str, Any]:
+def _packed(band: np.ndarray, digits: int) -> dict[str, Any]:
     """Float32 without the bits that are not shown, as differences from the cell before, byte by byte, deflated."""
-    digits = _digits_to_show(band[np.isfinite(band)])
     dropped = max(0, 23 - math.ceil(digits * math.log2(10)) - 1)
     bits = np.where(np.isnan(band), np.float32(np.nan), band).ravel().view(np.uint32)
     kept = (bits + np.uint32((1 << dropped) // 2)) >> np.uint32(dropped)
@@ -85,6 +85,7 @@ def _digits_to_show(values: np.ndarray) -> int:
     >>> _digits_to_show(np.array([3.0, 40.0])), _digits_to_show(np.array([101_300.0, 101_700.0]))
     (4, 6)
     """
+    values = values[np.isfinite(values)]
     if not len(values) or not (spread := float(values.max()) - float(values.min())):
         return _DIGITS_OF_FLOAT32
     return min(_DIGITS + max(0, int(math.log10(float(np.abs(values).max()) / spread))), _DIGITS_OF_FLOAT32)

@@ -10,7 +10,7 @@ from kriglet.estimators.kriging import Kriging
 from kriglet.estimators.regression_kriging import RegressionKriging
 from kriglet.estimators.trend import Trend
 from kriglet.models.neighbourhood import Neighbourhood
-from kriglet.models.transforms import BoxCox, Log, PowerTransform, Sqrt, Transform
+from kriglet.models.transforms import BoxCox, Log, NormalScore, PowerTransform, Sqrt, Transform
 from kriglet.models.variogram import MeasurementError, Nugget, Part
 from kriglet.validation.scores import LEVEL
 from kriglet.validation.verdict import figure
@@ -18,6 +18,7 @@ from kriglet.workflow.mapping import MapResult
 from kriglet.workflow.report.wording import cell_size, joined, length
 
 _FAMILIES = {"Matern": "Matérn", "Gaussian": "Gaussian"}
+_TRANSFORMS: dict[type, str] = {Log: "log", Sqrt: "square-root", BoxCox: "Box–Cox", NormalScore: "normal-score"}
 _PARAMETERS = {"psill": "partial sill", "range": "practical range", "ratio": "anisotropy ratio"}
 _ANGLES = ("azimuth", "dip", "tilt")
 
@@ -88,7 +89,7 @@ def _model(result: MapResult) -> list[str]:
 
 
 def _transform(transform: Transform) -> str:
-    name = {Log: "log", Sqrt: "square-root", BoxCox: "Box–Cox"}.get(type(transform), "normal-score")
+    name = _TRANSFORMS[type(transform)]
     details = [f"power {transform.power:.3g}"] if isinstance(transform, BoxCox) else []
     if isinstance(transform, PowerTransform):
         details += [f"after adding {figure(transform.shift)}"] if transform.shift else []

@@ -54,7 +54,7 @@ class Pictures:
             draw = partial(plot.layer, self._maps, f"q{shortest(level)}", title=f"Quantile {level:g}", **self._look)
             pictures += _drawn(draw, _MAP, f"The value that {name} stays below with a probability of {100 * level:g}%.")
         if np.nansum(bands.get(EXTRAPOLATED, 0)):
-            look = self._look | {"cmap": ListedColormap(["#e4e4e4", ORANGE]), "vmin": 0, "vmax": 1}
+            look: dict[str, Any] = self._look | {"cmap": ListedColormap(["#e4e4e4", ORANGE]), "vmin": 0, "vmax": 1}
             draw = partial(plot.layer, self._maps, EXTRAPOLATED, title="Extrapolated cells", colour_bar=False, **look)
             pictures += _drawn(draw, _MAP, "In orange cells, a covariate lies outside the range that was sampled.")
         return pictures + self._samples()

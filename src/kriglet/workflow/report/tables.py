@@ -7,6 +7,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyproj
 import rasterio
@@ -51,11 +52,10 @@ def _names(values: Any) -> list[str]:
 
 
 def _value_format(result: MapResult) -> Callable[[float], str]:
-    """For values in the data's units. Those that vary little for their size need more than three digits."""
+    """The same decimals for all values in the data's units: three digits of their size or, if less, of their spread."""
     values = result.model.samples_.values
-    if not 0 < 10 * (spread := values.max() - values.min()) < abs(values).max():
-        return figure
-    return f"{{:,.{max(0, 2 - math.floor(math.log10(spread)))}f}}".format
+    scale = min(filter(None, (np.ptp(values), np.median(np.abs(values)))), default=0)
+    return f"{{:,.{max(0, 2 - math.floor(math.log10(scale)))}f}}".format if 1e-4 < scale < 1e9 else figure
 
 
 def name_column(table: pd.DataFrame) -> Any:
@@ -118,8 +118,10 @@ def largest_errors(result: MapResult) -> Table | None:
         columns += [(str(label), _names(samples.loc[worst.index, label]))]
     columns += [(str(worst.index.name or "row").replace("_", " ").capitalize(), _names(worst.index))]
     labels = len(columns)
+    if label is None:  # the place then stands in for a name
+        columns += [(axis, _text(worst[axis], "{:.7g}".format)) for axis in ("x", "y", "level") if axis in worst]
     columns += [("Observed", _text(worst["observed"], form)), ("Predicted", _text(worst["prediction"], form))]
-    columns += [("Error", _text(worst["error"]))]
+    columns += [("Error", _text(worst["error"], form))]
     if result.model.has_uncertainty:
         ends = zip(_text(worst["lower"], form), _text(worst["upper"], form), strict=True)
         columns += [(f"{LEVEL:.0%} interval", [f"{low} to {high}" for low, high in ends])]

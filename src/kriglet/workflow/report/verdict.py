@@ -16,7 +16,8 @@ from kriglet.workflow.methods import validation_scheme
 from kriglet.workflow.report.cells import Cells
 from kriglet.workflow.report.wording import joined, length, share
 
-_COMPASS = ("north-west", "north", "north-east", "west", "middle", "east", "south-west", "south", "south-east")
+_SIDES = (("north", "south"), ("west", "east"))
+_MOSTLY = 0.8
 _EVEN_SD = 1.15
 """The ratio of a high sd to the median below which no part of the map stands out."""
 
@@ -85,8 +86,8 @@ def _far(result: MapResult, distances: FoldDistances | None) -> str | None:
     tested = float(np.quantile(distances.held_out, 0.95))
     if untested := float(np.mean(mapped > tested)):
         text += (
-            f" The validation says little about distances over {length(tested, unit)}, "
-            f"which applies to {share(untested)} of the map."
+            f" Beyond {length(tested, unit)} ({share(untested)} of the map), "
+            "the validation says little about the error."
         )
     return text
 
@@ -106,7 +107,9 @@ def _uncertain(cells: Cells) -> str | None:
     text = f"The standard deviation (sd) of the error is typically {figure(median)}, and at most {figure(highest)}"
     text += " in the cells shown." if cells.step > 1 else "."
     if high > _EVEN_SD * median:
-        text += f" It is above {figure(high)} in a tenth of the map{_whereabouts(sd > high)}."
+        text += f" It is highest, from {figure(high)} up, in a tenth of the map{_whereabouts(sd >= high)}."
+    elif highest <= _EVEN_SD * median:
+        text += " No part of the map stands out."
     return text
 
 
@@ -133,7 +136,15 @@ def _empty(result: MapResult) -> str | None:
 
 
 def _whereabouts(marked: np.ndarray) -> str:
-    """A clause that names the ninth of the map in which most marked cells lie, if there is one."""
-    rows, cols = np.nonzero(marked)
-    counts = np.bincount(3 * (3 * rows // marked.shape[0]) + 3 * cols // marked.shape[1], minlength=9)
-    return f", mostly in the {_COMPASS[counts.argmax()]}" if counts.max() > len(rows) / 2 else ""
+    """A clause that names the half or quarter of the map in which most marked cells lie, if there is one.
+
+    >>> _whereabouts(np.array([[1, 0], [0, 0]])), _whereabouts(np.array([[0, 0], [1, 1]])), _whereabouts(np.eye(2))
+    (', mostly in the north-west', ', mostly in the south', '')
+    """
+    sides = [
+        side
+        for places, count, (first, last) in zip(np.nonzero(marked), marked.shape, _SIDES, strict=True)
+        for side, within in ((first, places + 0.5 < count / 2), (last, places + 0.5 > count / 2))
+        if within.sum() > _MOSTLY * len(places)
+    ]
+    return f", mostly in the {'-'.join(sides)}" if sides else ""
