@@ -103,7 +103,13 @@ def test_the_methods_are_those_of_the_fitted_model(zinc):
     page, result = zinc
     structure, methods = result.model.variogram_.structures[0], text(page, "methods")
     assert f"a spherical structure (partial sill {structure.psill:.3g}, practical range" in methods
-    for part in ("155 samples", "80 m cells", "log transform", "3-fold, refitting", "Each prediction used all samples"):
+    for part in (
+        "155 samples",
+        "cells of 80 m",
+        "log transform",
+        "3-fold, refitting",
+        "Each prediction used all samples",
+    ):
         assert part in methods
     assert "was chosen on these scores" not in methods
 
@@ -153,6 +159,7 @@ def test_a_map_without_validation_says_so(tmp_path):
 def test_constant_values(tmp_path):
     page, _ = mapped(tmp_path, survey().assign(v=7.0), method="kriging")
     assert "did not vary, so no variogram was fitted" in text(page, "methods")
+    assert "Largest errors" not in page
     assert not re.search(r"\b(nan|inf)\b", text(page))
 
 
@@ -168,7 +175,7 @@ def test_a_trend_in_degrees_with_thinned_samples(tmp_path, monkeypatch):
     samples = survey().assign(x=lambda table: table.x / 50, y=lambda table: 50 + table.y / 50)
     options = {"crs": "4326", "to_crs": "4326", "resolution": 0.1, "cv": "auto"}
     page, result = mapped(tmp_path, samples, method="trend", degree=1, **options)
-    assert "0.1° cells" in text(page, "methods")
+    assert "cells of 0.1°" in text(page, "methods")
     assert "least squares regression on a polynomial of degree 1" in text(page, "methods")
     assert "variogram" not in text(page, "methods")
     assert re.search(r"Half of the map is within [\d.]+ km", text(page, "verdict"))

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib import image, style
@@ -19,6 +20,7 @@ _DPI, _CSS_DPI = 168, 96
 _MARGINS = (1.5, 0.9)
 """Inches beside and above the axes. Cropping them afterwards is much quicker than a layout engine."""
 _PADDING = 6
+_STYLE: Any = {"font.size": 9.5, "axes.titlesize": 10.5, "axes.formatter.useoffset": False}
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Picture:
 @contextmanager
 def report_style() -> Iterator[None]:
     """The same look whatever the user's matplotlibrc."""
-    with style.context(["default", {"font.size": 9.5, "axes.titlesize": 10.5}]), warnings.catch_warnings():
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the captions have the name too
         yield
 

@@ -47,8 +47,8 @@ def _data(result: MapResult) -> list[str]:
     crs = f"in {facts['crs']}" if result.inputs.grid.crs else "in local coordinates"
     level = "" if recipe.level is None else f" at level {recipe.level:g} of the third coordinate"
     sentences = [
-        f"We mapped {facts['value']}{level} from {counted(facts['samples_used'], 'sample')} onto a grid of "
-        f"{cell_size(facts['resolution'], facts['unit'])} cells {crs}, using {method_name(model)}."
+        f"We mapped {facts['value']}{level} from {counted(facts['samples_used'], 'sample')} onto a grid with cells of "
+        f"{cell_size(facts['resolution'], facts['unit'])}, {crs}, using {method_name(model)}."
     ]
     if facts["rows_excluded"]:
         sentences += [
@@ -67,7 +67,8 @@ def _data(result: MapResult) -> list[str]:
 def _model(result: MapResult) -> list[str]:
     model, unit = result.model, result.model.distance_unit_
     if isinstance(model, IDW):
-        tuned = ["The power was chosen by predicting samples from the others."] * model.fits_parameters
+        is_tuned = model.fits_parameters and result.comparison is not None  # too few to validate are too few to tune
+        tuned = ["The power was chosen by predicting samples from the others."] * is_tuned
         return [*tuned, _neighbourhood(model.neighbourhood_, unit), "The method gives no measure of uncertainty."]
     if isinstance(model, Trend):
         return ["Prediction intervals assume independent, normally distributed errors of constant variance."]
@@ -90,7 +91,9 @@ def _model(result: MapResult) -> list[str]:
 
 def _transform(transform: Transform) -> str:
     name = _TRANSFORMS[type(transform)]
-    details = [f"power {transform.power:.3g}"] if isinstance(transform, BoxCox) else []
+    details = (
+        [f"power {transform.power:.3g}, in units of {figure(transform.unit)}"] if isinstance(transform, BoxCox) else []
+    )
     if isinstance(transform, PowerTransform):
         details += [f"after adding {figure(transform.shift)}"] if transform.shift else []
         details += [f"continued linearly above {figure(transform.ceiling)}"] if transform.ceiling else []
@@ -147,8 +150,7 @@ def _validation(result: MapResult) -> list[str]:
     ]
     scores += [f"an R² of {own['r2']:.2f}"] if abs(own["r2"]) < float("inf") else []
     sentences = [
-        f"Validation on {counted(comparison.count, 'held-out sample')} ({comparison.scheme}{refitted}) "
-        f"gave {joined(scores)}."
+        f"Validation on {counted(comparison.count, 'sample')} ({comparison.scheme}{refitted}) gave {joined(scores)}."
     ]
     if result.model.has_uncertainty:
         sentences += [f"The {LEVEL:.0%} prediction intervals contained {own['coverage']:.0%} of the held-out values."]

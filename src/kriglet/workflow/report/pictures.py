@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 
 from kriglet import plot
 from kriglet.errors import KrigletError
-from kriglet.estimators.outputs import EXTRAPOLATED, TREND, shortest
+from kriglet.estimators.outputs import EXTRAPOLATED, RESIDUAL, shortest
 from kriglet.plot.maps import _MARKERS
 from kriglet.plot.style import ORANGE
 from kriglet.validation.distances import FoldDistances
@@ -44,7 +44,7 @@ class Pictures:
     def maps(self) -> list[Picture]:
         bands, recipe, name = self._cells.bands, self._result.recipe, self._name
         pictures = []
-        if "sd" in bands:
+        if np.nansum(bands.get("sd", 0)):
             caption = "The standard deviation (sd) of the prediction's error. Darker is less certain."
             pictures += _drawn(partial(plot.sd, self._maps, **self._look), _MAP, caption)
         for threshold in list(dict.fromkeys(recipe.exceed))[:_QUANTILES_AND_THRESHOLDS_AT_MOST]:
@@ -72,7 +72,7 @@ class Pictures:
         return _drawn(partial(plot.samples, shown, self._name, boundary=inputs.grid), _MAP, caption)
 
     def components(self) -> list[Picture]:
-        if TREND not in self._cells.bands:
+        if not np.nansum(np.abs(self._cells.bands.get(RESIDUAL, 0))):  # a trend alone has none
             return []
         axes = plot.components(self._maps, axes=[new_axes(*_PANEL) for _ in range(3)], **self._look)
         transformed = getattr(self._result.model, "transform_", None)
@@ -81,10 +81,12 @@ class Pictures:
 
     def variograms(self) -> list[Picture]:
         model = self._result.model
+        if not np.ptp(model.samples_.values):
+            return []
         if hasattr(model, "variogram_"):
             use = "The line is the model that the map uses."
         else:
-            use = "The map does not use it: it is shown as a check."
+            use = "The map uses no variogram: this one is only a check."
         pooled = f"How much samples differ, by the distance between them. A rise means that near ones are alike. {use}"
         by_direction = "The same by direction. Series that stay well apart mean that the pattern has a grain."
         return [

@@ -20,6 +20,7 @@ from kriglet.validation.comparison import Comparison
 from kriglet.validation.scores import LEVEL
 from kriglet.validation.verdict import figure
 from kriglet.workflow.mapping import MapResult
+from kriglet.workflow.report.wording import share
 
 _LARGEST_ERRORS, _ZONES_AT_MOST, _LETTERS_AT_MOST = 10, 300, 80
 _NAME_WORDS = ("name", "naam", "nom", "site", "station", "label", "well", "location", "sample", "id", "code")
@@ -109,7 +110,7 @@ def trend(result: MapResult) -> Table | None:
 
 
 def largest_errors(result: MapResult) -> Table | None:
-    if result.comparison is None:
+    if result.comparison is None or not np.ptp(result.model.samples_.values):
         return None
     samples, form = result.inputs.samples, _value_format(result)
     worst = result.comparison.worst(_LARGEST_ERRORS, model=result.method)
@@ -131,7 +132,7 @@ def largest_errors(result: MapResult) -> Table | None:
 def zones(result: MapResult) -> Table | None:
     if result.zones is None:
         return None
-    shown, form, percent = result.zones.head(_ZONES_AT_MOST), _value_format(result), "{:.0%}".format
+    shown, form = result.zones.head(_ZONES_AT_MOST), _value_format(result)
     label = name_column(shown)
     columns = [("Zone", _names(range(1, len(shown) + 1))) if label is None else (str(label), _names(shown[label]))]
     columns += [("Mean", _text(shown["prediction"], form))]
@@ -139,11 +140,11 @@ def zones(result: MapResult) -> Table | None:
     for level in dict.fromkeys(result.recipe.quantile):
         columns += [(f"Quantile {level:g}", _text(shown[f"q{shortest(level)}"], form))]
     for threshold in map(shortest, dict.fromkeys(result.recipe.exceed)):
-        columns += [(f"Chance above {threshold}", _text(shown[f"p_exceed_{threshold}"], percent))]
+        columns += [(f"Chance above {threshold}", _text(shown[f"p_exceed_{threshold}"], share))]
     note = "The figures describe each zone's mean, over the covered share of its area."
     if len(shown) < len(result.zones):
         note += f" These are the first {len(shown):,} of {len(result.zones):,} zones; zones.csv has them all."
-    return _table([*columns, ("Covered", _text(shown[COVERED], percent))], note)
+    return _table([*columns, ("Covered", _text(shown[COVERED], share))], note)
 
 
 def versions() -> dict[str, str]:
