@@ -133,3 +133,18 @@ def test_ill_conditioned_systems_agree_with_fifty_digits(variogram, gamma, neigh
         expected = [float(mpmath.fdot(solution[:25], values.tolist())), float(mpmath.fdot(solution, right))]
     prediction, sd = kg.Kriging(variogram, neighbourhood=neighbourhood).fit(coords, values).predict([target], True)
     assert [prediction[0], sd[0] ** 2] == pytest.approx(expected, rel=1e-8)
+
+
+def test_the_automatic_neighbourhood_follows_all_samples_across_gaps():
+    rng, variogram = np.random.default_rng(0), kg.Nugget(0.05) + kg.Exponential(psill=1, range=40)
+    coords = (rng.uniform(10, 90, (20, 1, 2)) + rng.normal(0, 2, (20, 140, 2))).reshape(-1, 2)
+    values, targets = kg.simulate(variogram, coords, 1, random_state=1).values[0], rng.uniform(0, 100, (300, 2))
+    exact, automatic, nearest = (
+        kg.Kriging(variogram, neighbourhood=near).fit(coords, values) for near in (None, "auto", kg.Neighbourhood(48))
+    )
+    expected, sd = exact.predict(targets, return_std=True)
+    misses = [np.sqrt(np.mean(((model.predict(targets) - expected) / sd) ** 2)) for model in (automatic, nearest)]
+    assert misses[0] < misses[1] / 3
+    np.testing.assert_allclose(automatic.predict(targets, return_std=True)[1], sd, rtol=0.03)
+    np.testing.assert_allclose(automatic.predict(coords), values, atol=1e-9)
+    np.testing.assert_allclose(automatic.weights(targets[:5]) @ values, automatic.predict(targets[:5]), atol=1e-9)

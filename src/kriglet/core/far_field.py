@@ -85,9 +85,7 @@ def _plan(
         plans.append(Patch(members, 1.2 * reduced(int(in_reach.sum())), in_reach, False, box))
     if half[:2].all() and (low == high)[2:].all():
         setting_up = 2 * len(DEGREES) * size**2 + 1e5 * size
-        plans.append(
-            Patch(members, setting_up + 1.2 * reduced(int(likely.sum()) + len(DEGREES)), rough, True, box)
-        )
+        plans.append(Patch(members, setting_up + 1.2 * reduced(int(likely.sum()) + len(DEGREES)), rough, True, box))
     return min(plans, key=lambda plan: plan.cost)
 
 

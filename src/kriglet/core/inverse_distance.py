@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kriglet.core.grouped_search import search_for
 from kriglet.core.neighbours import Neighbours, NeighbourSearch, same_label
 from kriglet.core.sites import group_rows
 from kriglet.kernels import inverse_distance as kernel
@@ -26,7 +27,7 @@ class InverseDistance:
         self._samples[kernel.WEIGHTED_VALUE] = np.bincount(self.location, values)
         self._local = None
         if neighbourhood is not None and not neighbourhood.takes_all(len(self._first)):
-            self._local = NeighbourSearch(self._samples), neighbourhood
+            self._local = search_for(neighbourhood, self._samples), neighbourhood
 
     def predict(self, coords: np.ndarray) -> np.ndarray:
         """The weighted mean at each row of `coords`; NaN without enough neighbours."""

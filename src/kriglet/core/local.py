@@ -8,6 +8,7 @@ import numpy as np
 
 from kriglet import limits
 from kriglet.core.dense import DenseSystem
+from kriglet.core.grouped_search import search_for
 from kriglet.core.neighbours import Neighbours, NeighbourSearch, same_label
 from kriglet.core.sites import Sites
 from kriglet.core.system import Estimate, System, TrendFit, least_squares
@@ -81,36 +82,50 @@ class LocalSystem(System):
     ) -> None:
         super().__init__(model, sites)
         self.neighbourhood = neighbourhood
-        self.search = NeighbourSearch(sites.points, stretch)
+        self.search = search_for(neighbourhood, sites.points, stretch)
         terms = sites.drift.shape[1]
         constants = int(terms > 0 and np.ptp(sites.drift[:, 0]) < 1e-12)
-        self._local_terms = constants if neighbourhood.global_trend else terms
-        self._has_slopes = terms > constants
-        self._coefficients = self.trend.coefficients if self._has_slopes else np.full(terms, sites.values.mean())
+        # An unbounded variogram has no global mean, so its weights must always sum to 1.
+        self._local_terms = int(is_unbounded(model)) if neighbourhood.global_trend else terms
+        self.borrows_trend = terms > min(constants, self._local_terms)
+        self._coefficients = self.trend.coefficients if self.borrows_trend else np.full(terms, sites.values.mean())
         self._columns = (sites.values - sites.drift @ self._coefficients)[:, None]
-        if self._has_slopes:
+        if self.borrows_trend:
             self._columns = np.hstack([self._columns, sites.drift])
 
     @cached_property
     def trend(self) -> TrendFit:
-        sites = self.sites
-        if len(sites) <= _EXACT_TREND_SITES:
-            return DenseSystem(self.model, sites).trend
-        # Vecchia's whitening: each site, given its nearest predecessors in a fixed random order.
-        ranks = np.random.default_rng(0).permutation(len(sites))
-        search, columns = self.search.labelled(ranks), np.column_stack([sites.values, sites.drift])
-        terms = int(is_unbounded(self.model))
+        if len(self.sites) <= _EXACT_TREND_SITES:
+            return DenseSystem(self.model, self.sites).trend
+        columns = np.column_stack([self.sites.values, self.sites.drift])
+        white = np.vstack([(columns[rows] - past.apply(columns)) / sd[:, None] for rows, past, sd in self._whitening()])
+        return least_squares(white[:, 1:], white[:, 0])[0]
 
-        def whiten(part: slice) -> np.ndarray:
+    def _whitening(self) -> Iterator[tuple[np.ndarray, Solution, np.ndarray]]:
+        """Vecchia's: sites, as kriged from their nearest predecessors in a fixed random order, with the errors' sd."""
+        sites, ranks = self.sites, np.random.default_rng(0).permutation(len(self.sites))
+        search, terms = self.search.labelled(ranks), int(is_unbounded(self.model))
+
+        def whiten(part: slice) -> tuple[np.ndarray, Solution, np.ndarray]:
             rows = search.order[part]
             later = np.stack([ranks[rows], np.full(len(rows), np.inf)])
             found = search.nearest(sites.points[:, rows], _PREDECESSORS, barred=later)
             solution = self._solve(sites.points[:, rows], sites.drift[rows, :terms], found, POINT)
             variance = np.where(found.counts > 0, self._observed_variance(rows, solution.explained), self.scales[0])
-            return (columns[rows] - solution.apply(columns)) / np.sqrt(variance)[:, None]
+            return rows, solution, np.sqrt(variance)
 
-        white = np.vstack(list(map_on_threads(whiten, slices(len(sites), _SITES_PER_TASK))))
-        return least_squares(white[:, 1:], white[:, 0])[0]
+        return map_on_threads(whiten, slices(len(sites), _SITES_PER_TASK))
+
+    def _trend_weights(self, drift: np.ndarray) -> np.ndarray:
+        """The weights that give the trend of all samples at each row of `drift`."""
+        if len(self.sites) <= _EXACT_TREND_SITES:
+            return DenseSystem(self.model, self.sites).trend_weights(drift)
+        weighted = np.zeros(self.sites.drift.shape)  # the precision matrix times the drift
+        for rows, past, sd in self._whitening():
+            scaled = (self.sites.drift[rows] - past.apply(self.sites.drift)) / sd[:, None] ** 2
+            weighted[rows] += scaled
+            np.subtract.at(weighted, past.neighbours.indices, past.weights[:, :, None] * scaled[:, None, :])
+        return drift @ self.trend.covariance @ weighted.T
 
     def _observed_variance(self, rows: np.ndarray, explained: np.ndarray) -> np.ndarray:
         """The error variance of predicting sites' values, their own noise included."""
@@ -140,7 +155,7 @@ class LocalSystem(System):
         mean, explained = np.einsum("tp,p->t", drift, self._coefficients), np.empty(len(drift))
         for part, solution in solutions:
             sums, explains = solution.apply(self._columns), solution.explained
-            if self._has_slopes:
+            if self.borrows_trend:
                 # What the weights do not reproduce comes from the global trend, and so does its uncertainty.
                 gaps = drift[part] - sums[:, 1:]
                 explains = explains - np.einsum("tp,tp->t", gaps @ self.trend.covariance, gaps)
@@ -161,10 +176,8 @@ class LocalSystem(System):
             rows = np.arange(part.start, part.stop)[:, None]
             np.add.at(weights, (rows, solution.neighbours.indices), solution.weights)
             weights[part][solution.neighbours.counts == 0] = np.nan
-        if self._has_slopes and np.nanmax(np.abs(gaps := drift - weights @ self.sites.drift), initial=0) > 1e-9:
-            if len(self.sites) > _EXACT_TREND_SITES:
-                raise KrigletError("Weights are not available where a trend comes from so many samples at once.")
-            weights += DenseSystem(self.model, self.sites).trend_weights(gaps)
+        if self.borrows_trend and np.nanmax(np.abs(gaps := drift - weights @ self.sites.drift), initial=0) > 1e-9:
+            weights += self._trend_weights(gaps)
         return weights
 
     def hold_out(self, folds: np.ndarray, rows: np.ndarray | None = None) -> Estimate:

@@ -1,58 +1,15 @@
-"""What the kriging systems need in order to serve several variables."""
+"""Predicting several variables at once."""
 
-from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from kriglet.core.neighbours import Neighbours, NeighbourSearch
 from kriglet.core.system import Estimate, System
-from kriglet.kernels.covariance import VARIABLE
-from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import as_points, own_variances
-from kriglet.threads import slices
 
-_TARGETS_AT_ONCE = 1024
 _ALREADY_KNOWN = 1e-8
 """A standardised variable whose error variance is less than this has nothing to add."""
-
-
-class SearchByVariable(NeighbourSearch):
-    """Gives each variable a neighbourhood of its own, so that a densely sampled one cannot crowd out the others.
-
-    `min_points` counts the first variable: a target with too few of those has no neighbours at all.
-    """
-
-    def __init__(self, points: np.ndarray, stretch: np.ndarray | None = None) -> None:
-        super().__init__(points, stretch)
-        self._members = [np.flatnonzero(points[VARIABLE] == index) for index in np.unique(points[VARIABLE])]
-        self._searches = [NeighbourSearch(points[:, members], stretch) for members in self._members]
-
-    def labelled(self, labels: np.ndarray) -> NeighbourSearch:
-        twin = super().labelled(labels)
-        assert isinstance(twin, SearchByVariable)
-        twin._searches = [s.labelled(labels[members]) for s, members in zip(self._searches, self._members, strict=True)]
-        return twin
-
-    def batches(
-        self, targets: np.ndarray, neighbourhood: Neighbourhood, barred: np.ndarray | None = None
-    ) -> Iterator[tuple[slice, Neighbours]]:
-        rules = [neighbourhood] + [replace(neighbourhood, min_points=1)] * (len(self._searches) - 1)
-        for part in slices(targets.shape[1], _TARGETS_AT_ONCE):
-            counts, pieces = np.zeros((len(rules), part.stop - part.start), np.int32), []
-            for variable, (search, rule) in enumerate(zip(self._searches, rules, strict=True)):
-                for batch, found in search.batches(targets[:, part], rule, None if barred is None else barred[:, part]):
-                    counts[variable, batch] = found.counts
-                    row, column = np.nonzero(np.arange(found.indices.shape[1]) < found.counts[:, None])
-                    sites = self._members[variable][found.indices[row, column]]
-                    pieces.append((row + batch.start, column + counts[:variable, batch].sum(axis=0)[row], sites))
-            total = counts.sum(axis=0, dtype=np.int32)
-            indices = np.zeros((len(total), max(total.max(), 1)), np.int32)
-            for row, column, sites in pieces:
-                indices[row, column] = sites
-            yield part, Neighbours(indices, total * (counts[0] > 0))
 
 
 class JointPredictor:

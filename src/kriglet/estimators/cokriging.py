@@ -11,8 +11,9 @@ from kriglet import limits
 from kriglet.core.coregional_choice import choose_transforms, fit_coregionalisation
 from kriglet.core.cross_empirical import Variable
 from kriglet.core.distribution import Predictive
+from kriglet.core.grouped_search import GroupedSearch
 from kriglet.core.local import LocalSystem
-from kriglet.core.multivariate import JointPredictor, SearchByVariable
+from kriglet.core.multivariate import JointPredictor
 from kriglet.core.sites import Observations
 from kriglet.core.stable import build_system
 from kriglet.core.transform_choice import AUTOMATIC, transformed_errors
@@ -21,6 +22,7 @@ from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.neighbourhoods import choose_neighbourhood, describe_neighbourhood, lacking_neighbours
 from kriglet.estimators.outputs import Outputs
 from kriglet.io.columns import find_column
+from kriglet.kernels.covariance import VARIABLE
 from kriglet.models.checks import number
 from kriglet.models.coregionalisation import Coregionalisation
 from kriglet.models.fit_options import VariogramFit
@@ -174,7 +176,8 @@ class CoKriging(SpatialEstimator):
         smooth = any(structure.smooth for structure in own)
         self.system_, added, _ = build_system(model.packed(), self._observations, neighbourhood, smooth, stretch)
         if isinstance(self.system_, LocalSystem):
-            self.system_.search = SearchByVariable(self.system_.sites.points, stretch)
+            points = self.system_.sites.points
+            self.system_.search = GroupedSearch(points, points[VARIABLE], stretch)
         self._joint = JointPredictor(self.system_) if self.collocated else None
         self.variogram_ = model
         if added.any():

@@ -36,7 +36,7 @@ from kriglet.spatial.samples import Samples
 from kriglet.threads import serial_blas
 
 _ALL_SAMPLES_UP_TO = 2500
-_AUTOMATIC = Neighbourhood(max_points=48, follow_anisotropy=True, global_trend=True)
+_AUTOMATIC = Neighbourhood(max_points=48, follow_anisotropy=True, global_trend=True, multiscale=True)
 _FOLDS_WORTH_REFITTING = 300
 
 
@@ -231,7 +231,7 @@ class Kriging(LinearTrendEstimator):
     def hold_out(self, folds: np.ndarray) -> Predictive | None:
         sites = self.system_.sites
         # A neighbourhood may borrow from the trend of all samples, which has seen the fold.
-        borrows = isinstance(self.system_, LocalSystem) and sites.drift.shape[1] > 1
+        borrows = isinstance(self.system_, LocalSystem) and self.system_.borrows_trend
         averaged = np.abs(sites.drift[sites.site_of_row] - self.observations_.drift).max(initial=0) > 1e-9
         if averaged or (borrows and folds.max() < _FOLDS_WORTH_REFITTING):
             return None

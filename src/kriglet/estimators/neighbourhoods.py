@@ -14,8 +14,7 @@ def choose_neighbourhood(
 ) -> Neighbourhood | None:
     """What `given` means for samples at `places`, where "auto" uses all of them up to `affordable`."""
     if isinstance(given, str) and given == "auto":
-        on_a_line = replace(automatic, sectors=1) if places.coords.shape[1] == 1 else automatic
-        given = None if len(places) <= affordable else on_a_line
+        given = None if len(places) <= affordable else automatic
     if isinstance(given, Neighbourhood) and given.layered is None and given.can_be_layered:
         return replace(given, layered=True) if places.coords.shape[1] == 3 else given
     if given is None or isinstance(given, Neighbourhood):
@@ -38,5 +37,6 @@ def describe_neighbourhood(neighbourhood: Neighbourhood | None) -> str:
     parts = [f"the nearest {counted(neighbourhood.max_points, 'location')}" if neighbourhood.max_points else "all"]
     parts += [f"within {neighbourhood.radius:g}"] if neighbourhood.radius else []
     parts += [f"in {neighbourhood.sectors} sectors"] if neighbourhood.sectors > 1 else []
+    parts += ["at three scales"] if neighbourhood.multiscale else []
     parts += [f"(at least {neighbourhood.min_points})"] if neighbourhood.min_points > 1 else []
     return f"Neighbourhood: {' '.join(parts)}"

@@ -15,7 +15,8 @@ class Neighbourhood:
     the default in three dimensions, for an even number from 4.
 
     With `follow_anisotropy`, distances are stretched as in the variogram's main structure. The trend is estimated anew
-    in each neighbourhood, unless `global_trend` keeps all but its constant from a fit to all samples.
+    in each neighbourhood, unless `global_trend` takes it from all samples. With `multiscale`, over half of
+    `max_points` come from sparser, evenly spread selections of the samples, which bridge gaps between clusters.
     """
 
     max_points: int | None = None
@@ -25,6 +26,7 @@ class Neighbourhood:
     follow_anisotropy: bool = False
     global_trend: bool = False
     layered: bool | None = None
+    multiscale: bool = False
 
     def __post_init__(self) -> None:
         if self.max_points is not None:
@@ -37,6 +39,8 @@ class Neighbourhood:
             raise KrigletError("sectors share max_points among them, so max_points must be given too.")
         if self.max_points is not None and self.max_points < max(self.min_points, self.sectors):
             raise KrigletError(f"max_points ({self.max_points}) cannot be less than min_points or sectors.")
+        if self.multiscale and (self.sectors > 1 or (self.max_points or 0) < 3):
+            raise KrigletError("A multiscale neighbourhood needs a max_points of at least 3, and takes no sectors.")
         if self.layered and not self.can_be_layered:
             raise KrigletError(f"Layered sectors must be an even number from 4, not {self.sectors}.")
 
