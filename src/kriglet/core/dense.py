@@ -17,6 +17,7 @@ from kriglet.kernels.lanes import padded, work_array
 from kriglet.models.packed import POINT, covariance_between, is_unbounded
 
 _NO_WHITENER, _NO_BOX = np.empty((0, 0)), np.zeros(4)
+_TARGETS_AT_ONCE = 720
 _SHORTCUT_SITES, _SHORTCUT_TARGETS = 400, 300
 _PROBE_ERROR = 2e-9  # of the sill, to keep all targets within 1e-8
 _INVERTING = threading.Lock()
@@ -99,7 +100,7 @@ class DenseSystem(System):
             series[:, 0] += self._shifts * ~is_near
         near = np.flatnonzero(is_near)
         try:
-            root = far_field.root_of_form(self._precision(), near, series)
+            root = far_field.root_of_form(self._whitener, self._precision(), near, series)
         except np.linalg.LinAlgError:
             return None
         projections = np.hstack([self._projections[:, near], self._projections @ series])
@@ -166,7 +167,7 @@ def _products(
     box: np.ndarray = _NO_BOX,
 ) -> np.ndarray:
     count = points.shape[1]
-    width = min(240 if len(whitener) < 400 else 720, max(padded(count), 8))
+    width = min(_TARGETS_AT_ONCE, max(padded(count), 8))
     out = work_array(len(projections) + 1, padded(count))
     project_targets(
         model,

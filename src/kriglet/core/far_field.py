@@ -12,6 +12,7 @@ import numpy as np
 from kriglet.kernels.covariance import PackedModel
 from kriglet.kernels.dense import SERIES_ORDER
 from kriglet.models.packed import COMPACT, covariance_between, is_unbounded
+from kriglet.threads import slices
 
 _NODES = SERIES_ORDER + 2
 _ANGLES = np.pi * (np.arange(_NODES) + 0.5) / _NODES
@@ -84,7 +85,7 @@ def _plan(
     if not is_unbounded(model):
         plans.append(Patch(members, 1.2 * reduced(int(in_reach.sum())), in_reach, False, box))
     if half[:2].all() and (low == high)[2:].all():
-        setting_up = 2 * len(DEGREES) * size**2 + 1e5 * size
+        setting_up = 1.3 * len(DEGREES) * size**2 + 1e5 * size
         plans.append(Patch(members, setting_up + 1.2 * reduced(int(likely.sum()) + len(DEGREES)), rough, True, box))
     return min(plans, key=lambda plan: plan.cost)
 
@@ -104,13 +105,15 @@ def far_series(
     return near, series[:, _KEPT] * ~near[:, None]
 
 
-def root_of_form(precision: np.ndarray, near: np.ndarray, series: np.ndarray) -> np.ndarray:
+def root_of_form(whitener: np.ndarray, precision: np.ndarray, near: np.ndarray, series: np.ndarray) -> np.ndarray:
     """Lower triangular T with |T u|² = k' precision k, where u holds the near covariances, then the series' terms."""
     rows = precision.take(near, axis=0)
     form = rows.take(near, axis=1)
     if series.shape[1]:
-        weighted = precision @ series
-        form = np.block([[form, weighted[near]], [weighted[near].T, series.T @ weighted]])
+        # In bands of rows, the product skips the whitener's zeros.
+        white = np.vstack([whitener[band, : band.stop] @ series[: band.stop] for band in slices(len(series), 192)])
+        across = rows @ series
+        form = np.block([[form, across], [across.T, white.T @ white]])
         # The terms of a series are seldom independent.
         form.flat[:: len(form) + 1] += 1e-13 * form.diagonal() + 1e-300
     return np.ascontiguousarray(np.linalg.cholesky(form[::-1, ::-1])[::-1, ::-1].T)

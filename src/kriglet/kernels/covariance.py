@@ -144,7 +144,34 @@ def repeat_point(points: np.ndarray, at: int) -> tuple[Lanes, ...]:
     )
 
 
-@step
+@inline
+def _add_structure(
+    model: PackedModel,
+    s: int,
+    code: int,
+    variables: int,
+    weight: float,
+    origin: tuple[Lanes, ...],
+    points: np.ndarray,
+    out: np.ndarray,
+    span: tuple[int, int, bool],
+) -> Lanes:
+    """One structure's part of `covariance_row`. Returns each lane's least squared distance."""
+    row, length, adding = span
+    shape, sill, closest = model.shapes[s], fill(weight * model.sills[s, 0]), fill(math.inf)
+    for at in range(0, length, LANES):
+        dx, dy = load(points, X, at) - origin[X], load(points, Y, at) - origin[Y]
+        dz = load(points, Z, at) - origin[Z]
+        square = dx * dx + dy * dy + dz * dz
+        closest = minimum(closest, square)
+        if variables > 1:
+            sill = weight * gather(model.sills, s, origin[VARIABLE] * variables + load(points, VARIABLE, at))
+        value = sill * correlation(code, shape, model.table, scaled_square(model.metrics, s, dx, dy, dz, square))
+        store(out, row, at, value + load(out, row, at) if adding else value)
+    return closest
+
+
+@inline
 def covariance_row(
     model: PackedModel,
     origin: tuple[Lanes, ...],
@@ -158,25 +185,25 @@ def covariance_row(
 
     It is averaged over `support`: rows of three offsets and a weight, symmetric about zero.
     """
-    codes, shapes, metrics, sills, table, variables = model
-    structures = codes.shape[0]
+    codes, sills, variables = model.codes, model.sills, model.variables
+    structures, started = codes.shape[0], False
     for node in range(support.shape[0]):
         x, y, z = origin[X] + support[node, 0], origin[Y] + support[node, 1], origin[Z] + support[node, 2]
-        weight = support[node, 3]
-        for at in range(0, length, LANES):
+        weight, closest = support[node, 3], fill(0.0)
+        for s in range(structures):
+            place, span = (x, y, z, origin[VARIABLE]), (row, length, started)
+            # Constant arguments give the cheapest family a loop without branches, which would cost as much again.
+            if codes[s] == SPHERICAL and variables == 1:
+                closest = _add_structure(model, s, SPHERICAL, 1, weight, place, points, out, span)
+            else:
+                closest = _add_structure(model, s, codes[s], variables, weight, place, points, out, span)
+            started = True
+        for at in range(0, length if count(closest == 0.0) else 0, LANES):
             dx, dy, dz = load(points, X, at) - x, load(points, Y, at) - y, load(points, Z, at) - z
-            square = dx * dx + dy * dy + dz * dz
-            total = fill(0.0)
-            for s in range(structures + (count(square == 0.0) > 0)):
-                if s < structures:
-                    value = correlation(codes[s], shapes[s], table, scaled_square(metrics, s, dx, dy, dz, square))
-                else:
-                    value = where(square == 0.0, minimum(origin[SHARE], load(points, SHARE, at)), 0.0)
-                if variables == 1:
-                    total += value * sills[s, 0]
-                else:
-                    total += value * gather(sills, s, origin[VARIABLE] * variables + load(points, VARIABLE, at))
-            store(out, row, at, total * weight + load(out, row, at) if node else total * weight)
+            share = where(dx * dx + dy * dy + dz * dz == 0.0, minimum(origin[SHARE], load(points, SHARE, at)), 0.0)
+            value = share * weight * gather(sills, structures, origin[VARIABLE] * variables + load(points, VARIABLE, at))
+            store(out, row, at, value + load(out, row, at) if started else value)
+        started = True
 
 
 @kernel

@@ -15,7 +15,7 @@ from kriglet.kernels.lanes import LANES, fill, load, store
 binding.add_symbol("kriglet_dtrmm", get_cython_function_address("scipy.linalg.cython_blas", "dtrmm"))
 _dtrmm: Any = types.ExternalFunction("kriglet_dtrmm", types.void(*[types.uintp] * 11))
 
-SERIES_ORDER = 15
+SERIES_ORDER = 14
 
 _LETTERS = np.frombuffer(b"RUNN", np.uint8)
 _ONE = np.ones(1)

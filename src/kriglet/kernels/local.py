@@ -45,6 +45,10 @@ def workspace(neighbours: int, drifts: int) -> Workspace:
     )
 
 
+# Called rather than copied in twice: that compiles seconds sooner, and runs as fast.
+_covariance_row = step(covariance_row.py_func)  # type: ignore[attr-defined]
+
+
 @inline
 def _dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int, length: int) -> Lanes:
     total = fill(0.0)
@@ -204,7 +208,7 @@ def solve_neighbourhoods(
                     factor[k + a, at] = drift[sample, a]
         for i in range(k):
             at = i * LANES
-            covariance_row(model, load_points(points, at), point_support, points, at + LANES, factor, i)
+            _covariance_row(model, load_points(points, at), point_support, points, at + LANES, factor, i)
             store(factor, i, at, load(factor, i, at) + load(vectors, NOISE, at))
         if unbounded:
             _pin(factor, vectors, k)
@@ -218,7 +222,7 @@ def solve_neighbourhoods(
                     target[row, index] = targets[row, t]
                 for a in range(drifts):
                     triangle[drifts, a * LANES + index] = target_drift[t, a]
-            covariance_row(model, load_points(target, 0), support, points, k * LANES, vectors, SOLUTION)
+            _covariance_row(model, load_points(target, 0), support, points, k * LANES, vectors, SOLUTION)
             gains = _solve(factor, triangle, vectors, k, drifts)
             for index in range(LANES):
                 t = runs[index] + turn
