@@ -6,7 +6,6 @@ from pathlib import Path
 import geopandas as gpd
 
 import kriglet as kg
-from kriglet.io.points import read_table
 
 UK_AIR = "https://uk-air.defra.gov.uk/openair/R_data/"
 METADATA = "AURN_metadata.RData"
@@ -26,7 +25,7 @@ def fetch(name: str, folder: Path | None, base_url: str) -> Path:
 
 def background_stations(year: int, folder: Path | None = None, base_url: str = UK_AIR) -> gpd.GeoDataFrame:
     """The annual means of the stations away from roads and industry, which alone describe their surroundings."""
-    annual = read_table(fetch(f"summary_annual_AURN_{year}.rds", folder, base_url))
+    annual = kg.read_table(fetch(f"summary_annual_AURN_{year}.rds", folder, base_url))
     annual = annual[["code", "site", "NO2.mean", "NO2.capture"]].set_axis(["site_id", "site", "no2", "capture"], axis=1)
     sites = kg.read_points(fetch(METADATA, folder, base_url))
     sites = sites.loc[sites["parameter"] == "NO2", ["site_id", "location_type", "geometry"]].drop_duplicates("site_id")

@@ -56,6 +56,13 @@ def test_uk_density_trend(background, shared_data):
     assert kg.cross_validate(model, samples, "no2").scores["rmse"] == pytest.approx(3.472, abs=5e-4)
 
 
+def test_a_transform_does_not_spoil_a_trend_that_fits_as_written(background, shared_data):
+    samples = kg.extract(background, {"density": shared_data / "uk" / "uk_density_005deg.tif"})
+    model = kg.Kriging(trend="sqrt(density)")
+    assert model.fit(samples, "no2").transform_ is None
+    assert kg.cross_validate(model, samples, "no2").scores["rmse"] < 3.59
+
+
 def test_organic_matter_least_squares(organic):
     model = kg.Trend("log(river_dist_m)").fit(organic[0], "om")
     found = model.coefficient_table_[["estimate", "se"]].to_numpy().ravel()

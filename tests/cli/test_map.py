@@ -214,6 +214,13 @@ def test_a_damaged_recipe(tmp_path, capsys, text, message):
     assert message in capsys.readouterr().err
 
 
+def test_a_model_can_be_given_as_it_prints(earlier, tmp_path):
+    printed = json.loads((earlier / "summary.json").read_text())["model"]["variogram"]
+    make(tmp_path, *QUICK[:-1], "--boundary", OUTLINE, "--variogram", printed, "--unit", "mg/kg")
+    np.testing.assert_array_equal(bands(tmp_path)["sd"], bands(earlier)["sd"])
+    assert "Map of zinc (mg/kg)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_zones(tmp_path):
     fields = gpd.GeoDataFrame({"name": ["=north"]}, geometry=[shapely.box(180500, 332000, 181000, 332800)], crs=28992)
     fields.to_file(tmp_path / "fields.gpkg")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import kriglet as kg
 from kriglet.models.anisotropy import Anisotropy, rotation
+from kriglet.models.parsing import parse_variogram
 
 U = np.concatenate([np.geomspace(1e-9, 1, 40), np.linspace(1, 60, 40)])
 M = np.minimum(U, 1)
@@ -74,6 +75,8 @@ def test_what_is_printed_makes_the_same_model(psill, length, smoothness, azimuth
         psill=psill, range=length, smoothness=smoothness, azimuth=azimuth, ratio=ratio
     )
     assert eval(str(model), PUBLIC) == model == pickle.loads(pickle.dumps(model))
+    assert parse_variogram(str(model)) == model
+    assert parse_variogram(str(model.under(kg.Log(shift=psill)))) == model.under(kg.Log(shift=psill))
     assert eval(model.describe(), PUBLIC)(length / 2) == pytest.approx(model(length / 2), rel=1e-4)
 
 
@@ -92,6 +95,9 @@ def test_what_is_printed_makes_the_same_model(psill, length, smoothness, azimuth
         (lambda: kg.Linear(slope=1, range=3), "no range"),
         (lambda: kg.from_pykrige("spherical", [1, 10, 2]), "never negative"),
         (lambda: kg.from_gstat(1, "Per", 10), "no counterpart"),
+        (lambda: parse_variogram("Sperical(psill=1, range=2)"), "Did you mean 'Spherical'"),
+        (lambda: parse_variogram("Nugget(len('ab'))"), "is not a model"),
+        (lambda: parse_variogram("Spherical(1, 2"), "is not a model"),
         (lambda: kg.Neighbourhood(sectors=4), "max_points"),
         (lambda: kg.Neighbourhood(2.5), "whole number"),
     ],

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kriglet.core.binned_fit import fit_to_bins, residual_bins
+from kriglet.core.distribution import Predictive
 from kriglet.core.problem import Problem
 from kriglet.core.selection import Selection
 from kriglet.core.sites import Observations
+from kriglet.core.stable import build_system
 from kriglet.core.transform_choice import transformed_errors
 from kriglet.errors import KrigletError, counted
 from kriglet.models.fit_options import VariogramFit
@@ -66,10 +68,29 @@ def choose_variogram(
     problem = Problem(observations, options, mean, has_vertical)
     selection = Selection(problem, transforms)
     reasons = selection.reasons
+    if terms > 1 and problem.exact and transforms[0] is None and selection.scaled.transform:
+        # A transform also bends the trend, and the likelihood may gain by an even spread what the map loses in fit.
+        untransformed = Selection(problem, [None])
+        scores = [_held_out_crps(observations, each.variogram()) for each in (untransformed, selection)]
+        if scores[0] < scores[1]:
+            selection, reasons = untransformed, untransformed.reasons
+            reasons.insert(
+                0, "Transform: none. With this trend it predicts better: CRPS {:.4g}, not {:.4g}.".format(*scores)
+            )
     if selection.widening > 1.0005:
         reasons.append(f"The sills are raised by {selection.widening - 1:.1%} for the parameters' own uncertainty.")
     account = "fitted by REML" + " with weak priors" * (options.method == "auto")
     return Choice(selection.variogram(), account + ", in Vecchia's approximation" * (not problem.exact), (*reasons,))
+
+
+def _held_out_crps(observations: Observations, variogram: Variogram) -> float:
+    seen = transformed(observations, variogram.transform, 0.0)
+    system = build_system(variogram.packed(), seen, None, smooth=False).system
+    sites = system.sites
+    mean, variance = np.asarray(system.hold_out(sites.location))[:, sites.site_of_row]
+    known = ~np.isnan(mean)
+    predictive = Predictive(mean[known], (variance + sites.excess_of_row)[known], variogram.transform)
+    return float(predictive.crps(observations.values[known]).sum() / max(known.sum(), 1))
 
 
 def transformed(observations: Observations, transform: Transform | None, mean: float) -> Observations:

@@ -33,30 +33,30 @@ class DenseSystem(System):
             )
         matrix = np.ascontiguousarray(covariance_between(model, sites.points, sites.points))
         matrix.flat[:: len(sites) + 1] += sites.noise
-        self._shifts = np.zeros(len(sites))
+        self.shifts = np.zeros(len(sites))
         if is_unbounded(model):
             # Weights that sum to 1 ignore g1' + 1g'. Centred, plus a constant, the matrix is positive definite.
-            self._shifts = 0.5 * (matrix.mean() + self.scales[0]) - matrix.mean(axis=0)
-            matrix += self._shifts
-            matrix += self._shifts[:, None]
+            self.shifts = 0.5 * (matrix.mean() + self.scales[0]) - matrix.mean(axis=0)
+            matrix += self.shifts
+            matrix += self.shifts[:, None]
         diagonal = matrix.diagonal().copy()
         # LAPACK sees the transpose, in place: its upper triangle is our lower one.
         factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
         if failed:
             raise NearlySingular
-        self._whitener = lapack.dtrtri(factor, overwrite_c=True)[0].T
+        self.whitener = lapack.dtrtri(factor, overwrite_c=True)[0].T
         self._inverse: np.ndarray | None = None
-        self._precisions = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        self._precisions = np.einsum("ij,ij->j", self.whitener, self.whitener)
         if not (self._precisions * diagonal).max() < 1 / LEAST_VARIANCE:
             raise NearlySingular
 
         # Removing a rough trend first keeps a large mean from costing digits.
         rough = np.linalg.lstsq(sites.drift, sites.values)[0]
-        white = self._whitener @ (sites.values - sites.drift @ rough)
-        fit, q, self._drift_whitener = least_squares(self._whitener @ sites.drift, white)
+        white = self.whitener @ (sites.values - sites.drift @ rough)
+        fit, q, self.drift_whitener = least_squares(self.whitener @ sites.drift, white)
         self._trend = TrendFit(rough + fit.coefficients, fit.covariance)
         # Row 0 holds the dual weights; the others take covariances to the drift that simple kriging reproduces.
-        self._projections = np.vstack([white - q @ (white @ q), q.T]) @ self._whitener
+        self.projections = np.vstack([white - q @ (white @ q), q.T]) @ self.whitener
 
     @property
     def trend(self) -> TrendFit:
@@ -69,7 +69,7 @@ class DenseSystem(System):
         mean = products[0] + np.einsum("tp,p->t", drift, self._trend.coefficients)
         if not variance:
             return Estimate(mean, None)
-        gaps = np.dot(self._drift_whitener.T, drift.T) - products[1:-1]
+        gaps = np.dot(self.drift_whitener.T, drift.T) - products[1:-1]
         explained = products[-1] - np.einsum("pt,pt->t", gaps, gaps)
         return Estimate(mean, self._error_variance(points, support, explained))
 
@@ -77,7 +77,7 @@ class DenseSystem(System):
         """The projections of each target's covariances and, with `variance`, their whitened square."""
         if not variance or len(self.sites) < _SHORTCUT_SITES or points.shape[1] < _SHORTCUT_TARGETS:
             return self._project_plainly(points, variance, support)
-        products = np.empty((len(self._projections) + 1, points.shape[1]))
+        products = np.empty((len(self.projections) + 1, points.shape[1]))
         for patch in far_field.patches(self.model, self.sites.points, points, support):
             own = points.take(patch.members, axis=1)
             found = None if patch.near is None else self._project_patch(own, support, patch)
@@ -85,29 +85,27 @@ class DenseSystem(System):
         return products
 
     def _project_plainly(self, points: np.ndarray, variance: bool, support: np.ndarray) -> np.ndarray:
-        projections, whitener = (
-            (self._projections, self._whitener) if variance else (self._projections[:1], _NO_WHITENER)
-        )
-        return _products(self.model, self.sites.points, self._shifts, projections, whitener, points, support)
+        projections, whitener = (self.projections, self.whitener) if variance else (self.projections[:1], _NO_WHITENER)
+        return _products(self.model, self.sites.points, self.shifts, projections, whitener, points, support)
 
     def _project_patch(self, points: np.ndarray, support: np.ndarray, patch: far_field.Patch) -> np.ndarray | None:
         """The products by the far-field shortcut, or None where it cannot keep its error bound."""
         scale = self.scales[int(points[VARIABLE, 0])]
         is_near, series = np.asarray(patch.near), np.empty((len(self.sites), 0))
         if patch.needs_series:
-            stakes = np.maximum(1 / self.scales.min(), np.abs(self._projections[0]) / np.sqrt(scale))
+            stakes = np.maximum(1 / self.scales.min(), np.abs(self.projections[0]) / np.sqrt(scale))
             is_near, series = far_field.far_series(self.model, self.sites.points, points[:, 0], support, patch, stakes)
-            series[:, 0] += self._shifts * ~is_near
+            series[:, 0] += self.shifts * ~is_near
         near = np.flatnonzero(is_near)
         try:
-            root = far_field.root_of_form(self._whitener, self._precision(), near, series)
+            root = far_field.root_of_form(self.whitener, self._precision(), near, series)
         except np.linalg.LinAlgError:
             return None
-        projections = np.hstack([self._projections[:, near], self._projections @ series])
+        projections = np.hstack([self.projections[:, near], self.projections @ series])
         degrees = far_field.DEGREES if patch.needs_series else far_field.NO_DEGREES
         samples = self.sites.points.take(near, axis=1)
         products = _products(
-            self.model, samples, self._shifts[near], projections, root, points, support, degrees, patch.box
+            self.model, samples, self.shifts[near], projections, root, points, support, degrees, patch.box
         )
 
         # A series errs most at the patch's rim, so the check takes the outermost targets and some from within.
@@ -119,7 +117,7 @@ class DenseSystem(System):
     def _precision(self) -> np.ndarray:
         with _INVERTING:  # by one thread, for all
             if self._inverse is None:
-                lower = lapack.dlauum(self._whitener, lower=True)[0]
+                lower = lapack.dlauum(self.whitener, lower=True)[0]
                 lower += np.tril(lower, -1).T
                 self._inverse = lower.T
         return self._inverse
@@ -128,24 +126,24 @@ class DenseSystem(System):
         return vars(self) | {"_inverse": None}
 
     def weights(self, points: np.ndarray, drift: np.ndarray) -> np.ndarray:
-        covariances = covariance_between(self.model, points, self.sites.points) + self._shifts
-        simple = covariances @ self._whitener.T @ self._whitener
+        covariances = covariance_between(self.model, points, self.sites.points) + self.shifts
+        simple = covariances @ self.whitener.T @ self.whitener
         return simple + self.trend_weights(drift - simple @ self.sites.drift)
 
     def trend_weights(self, drift: np.ndarray) -> np.ndarray:
         """The weights that give the generalised least squares trend at each row of `drift`."""
-        return drift @ self._drift_whitener @ self._projections[1:]
+        return drift @ self.drift_whitener @ self.projections[1:]
 
     def hold_out(self, folds: np.ndarray) -> Estimate:
         # With B from the inverse kriging matrix, a fold's errors are B_ff⁻¹ (B z)_f, and their covariance is B_ff⁻¹.
-        dual, drift_part = self._projections[0], self._projections[1:]
+        dual, drift_part = self.projections[0], self.projections[1:]
         diagonal = self._precisions - np.einsum("pi,pi->i", drift_part, drift_part)
         floor = 1e-9 * self._precisions  # below it, the fold holds all that is known of some trend term
         variance = 1 / np.where(diagonal > floor, diagonal, np.nan)
         errors = dual * variance
         for fold in np.flatnonzero(np.bincount(folds) > 1):
             members = np.flatnonzero(folds == fold)
-            white, trend = self._whitener[members[0] :, members], drift_part[:, members]
+            white, trend = self.whitener[members[0] :, members], drift_part[:, members]
             factor, failed = lapack.dpotrf(white.T @ white - trend.T @ trend)
             if failed or (factor.diagonal() ** 2 <= floor[members]).any():
                 errors[members] = variance[members] = np.nan

@@ -55,9 +55,9 @@ def average(system: System, targets: Targets, weights: np.ndarray) -> Average:
 
 def _small_average(system: DenseSystem, targets: Targets, weights: np.ndarray) -> Average:
     """As one block, which spares the samples' covariances with each other. Its terms cancel, so must all be exact."""
-    covariances = summed_covariances(system.model, system.sites.points, targets.points, weights) + system._shifts
-    drift, projected = weights @ targets.drift, system._projections @ covariances
-    white, gaps = system._whitener @ covariances, drift @ system._drift_whitener - projected[1:]
+    covariances = summed_covariances(system.model, system.sites.points, targets.points, weights) + system.shifts
+    drift, projected = weights @ targets.drift, system.projections @ covariances
+    white, gaps = system.whitener @ covariances, drift @ system.drift_whitener - projected[1:]
     variance = variance_of_sum(system.model, targets.points, weights) - white @ white + gaps @ gaps
     mean = projected[0] + drift @ system.trend.coefficients
     return Average(float(mean), max(float(variance), 0.0), np.ones(len(weights), bool))
@@ -85,11 +85,11 @@ def kriging_of(system: System, columns: np.ndarray) -> Callable[[Targets], Krige
     if isinstance(system, LocalSystem):
         return partial(_krige_locally, system, np.column_stack([system.sites.values, system.sites.drift, columns]))
     assert isinstance(system, DenseSystem)
-    white_trend = system._projections[1:] @ columns
-    duals = system._whitener.T @ (system._whitener @ columns) - system._projections[1:].T @ white_trend
+    white_trend = system.projections[1:] @ columns
+    duals = system.whitener.T @ (system.whitener @ columns) - system.projections[1:].T @ white_trend
 
     def krige(targets: Targets) -> Kriged:
-        sums = targets.drift @ system._drift_whitener @ white_trend + system._shifts @ duals
+        sums = targets.drift @ system.drift_whitener @ white_trend + system.shifts @ duals
         for part in slices(len(sums), max(_ENTRIES_AT_ONCE // 16 // len(duals), 16)):
             sums[part] += covariance_between(system.model, targets.points[:, part], system.sites.points) @ duals
         return system.predict(*targets, variance=False).mean, sums, None
@@ -99,7 +99,7 @@ def kriging_of(system: System, columns: np.ndarray) -> Callable[[Targets], Krige
 
 def _krige_locally(system: LocalSystem, columns: np.ndarray, targets: Targets) -> Kriged:
     sums, terms = np.empty((len(targets.drift), columns.shape[1])), targets.drift.shape[1]
-    for part, solution in system._solutions(system.search, *targets):
+    for part, solution in system.solutions(system.search, *targets):
         sums[part] = np.where(solution.neighbours.counts[:, None] > 0, solution.apply(columns), np.nan)
     mean, gaps, others = sums[:, 0], np.nan_to_num(targets.drift - sums[:, 1 : 1 + terms]), sums[:, 1 + terms :]
     return (mean + gaps @ system.trend.coefficients, others, gaps) if _borrows(gaps) else (mean, others, None)
@@ -112,9 +112,9 @@ def _borrows(gaps: np.ndarray) -> bool:
 
 def _whitened(system: DenseSystem, targets: Targets) -> tuple[np.ndarray, np.ndarray]:
     """Rows whose products are the covariance that the samples explain, and the one that the trend adds."""
-    covariances = covariance_between(system.model, targets.points, system.sites.points) + system._shifts
-    gaps = targets.drift @ system._drift_whitener - covariances @ system._projections[1:].T
-    return covariances @ system._whitener.T, gaps
+    covariances = covariance_between(system.model, targets.points, system.sites.points) + system.shifts
+    gaps = targets.drift @ system.drift_whitener - covariances @ system.projections[1:].T
+    return covariances @ system.whitener.T, gaps
 
 
 def _summed_weights(system: System, targets: Targets, weights: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -122,12 +122,12 @@ def _summed_weights(system: System, targets: Targets, weights: np.ndarray) -> tu
     sites, reached = system.sites, np.ones(len(weights), bool)
     if isinstance(system, DenseSystem):
         covariances = summed_covariances(system.model, sites.points, targets.points, weights)
-        simple = (system._whitener @ (covariances + weights.sum() * system._shifts)) @ system._whitener
+        simple = (system.whitener @ (covariances + weights.sum() * system.shifts)) @ system.whitener
         on_sites = simple + system.trend_weights(weights @ targets.drift - simple @ sites.drift)
         return np.arange(len(sites)), on_sites, reached
     assert isinstance(system, LocalSystem)
     on_sites = np.zeros(len(sites))
-    for part, solution in system._solutions(system.search, *targets):
+    for part, solution in system.solutions(system.search, *targets):
         np.add.at(on_sites, solution.neighbours.indices.ravel(), (solution.weights * weights[part, None]).ravel())
         reached[part] = solution.neighbours.counts > 0
     used = np.flatnonzero(on_sites)
@@ -136,7 +136,7 @@ def _summed_weights(system: System, targets: Targets, weights: np.ndarray) -> tu
 
 def _sparse_weights(system: LocalSystem, targets: Targets) -> sparse.csr_array:
     blocks = []
-    for _, solution in system._solutions(system.search, *targets):
+    for _, solution in system.solutions(system.search, *targets):
         kept = solution.weights != 0
         entries = solution.weights[kept], solution.neighbours.indices[kept], np.append(0, kept.sum(axis=1).cumsum())
         blocks.append(sparse.csr_array(entries, (len(kept), len(system.sites))))

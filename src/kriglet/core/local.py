@@ -137,7 +137,7 @@ class LocalSystem(System):
     def _solve(self, points: np.ndarray, drift: np.ndarray, found: Neighbours, support: np.ndarray) -> Solution:
         return solve(self.model, self.sites.points, self.sites.noise, self.sites.drift, points, drift, found, support)
 
-    def _solutions(
+    def solutions(
         self,
         search: NeighbourSearch,
         points: np.ndarray,
@@ -167,12 +167,12 @@ class LocalSystem(System):
     def predict(
         self, points: np.ndarray, drift: np.ndarray, variance: bool = True, support: np.ndarray = POINT
     ) -> Estimate:
-        mean, explained = self._estimate(self._solutions(self.search, points, drift, support), drift)
+        mean, explained = self._estimate(self.solutions(self.search, points, drift, support), drift)
         return Estimate(mean, self._error_variance(points, support, explained) if variance else None)
 
     def weights(self, points: np.ndarray, drift: np.ndarray) -> np.ndarray:
         weights = np.zeros((points.shape[1], len(self.sites)))
-        for part, solution in self._solutions(self.search, points, drift):
+        for part, solution in self.solutions(self.search, points, drift):
             rows = np.arange(part.start, part.stop)[:, None]
             np.add.at(weights, (rows, solution.neighbours.indices), solution.weights)
             weights[part][solution.neighbours.counts == 0] = np.nan
@@ -187,7 +187,7 @@ class LocalSystem(System):
 
         def predict(part: slice) -> np.ndarray:
             own, drift = order[part], sites.drift[order[part]]
-            solutions = self._solutions(search, sites.points[:, own], drift, barred=same_label(folds[own]))
+            solutions = self.solutions(search, sites.points[:, own], drift, barred=same_label(folds[own]))
             mean, explained = self._estimate(solutions, drift)
             return np.stack([mean, self._observed_variance(own, explained)])
 

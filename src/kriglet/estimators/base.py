@@ -71,7 +71,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
 
     def read_samples(self, X: Any, y: Any, error_variance: Any = None) -> Samples:
         """The rows of the caller's data that this estimator can use, in its CRS."""
-        coords, crs = self._coords_and_crs()
+        coords, crs = self.coords_and_crs()
         source = locate(X, coords, crs)
         if crs is not None:
             source = dataclasses.replace(source, places=source.places.in_crs(parse_crs(crs)))
@@ -111,7 +111,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         """Whether `fit` learns anything that `hold_out` does not learn again for each fold."""
         return False
 
-    def _coords_and_crs(self) -> tuple[Any, Any]:
+    def coords_and_crs(self) -> tuple[Any, Any]:
         return getattr(self, "coords", None), getattr(self, "crs", None)
 
     def _covariates(self, available: list[str]) -> list[str]:
@@ -291,25 +291,25 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         return [name for name in self.samples_.places.columns if name not in self.samples_.derived]
 
     def _checked(self, outputs: Outputs) -> Outputs:
-        self._require_fit()
+        self.require_fit()
         if outputs.needs_variance and not self.has_uncertainty:
             raise KrigletError(f"{type(self).__name__} has no uncertainty, and so no sd or probabilities. Use Kriging.")
         if set(outputs.layers) - {EXTRAPOLATED} and not self.has_trend:
             raise KrigletError(f"{type(self).__name__} has no trend, and so no components.")
         return outputs
 
-    def _require_fit(self) -> None:
+    def require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _locate(self, X: Any) -> Source:
         """Targets in the model's CRS, with the covariates that it needs."""
-        self._require_fit()
-        coords, own = self._coords_and_crs()[0] or self.samples_.coordinate_names or None, self.samples_
+        self.require_fit()
+        coords, own = self.coords_and_crs()[0] or self.samples_.coordinate_names or None, self.samples_
         is_table = isinstance(X, pd.DataFrame)
         by_position = coords is not None and not any(isinstance(name, str) for name in coords)
         has_names = is_table and coords is not None and all(name in X.columns for name in np.ravel(coords))
-        explicit = self._coords_and_crs()[0] is not None or getattr(X, "active_geometry_name", None) is None
+        explicit = self.coords_and_crs()[0] is not None or getattr(X, "active_geometry_name", None) is None
         # The fitted columns mean what they meant then; others speak for themselves, as longitude and latitude do.
         source = locate(X, coords, self.crs_) if by_position or (has_names and explicit) else locate(X)
         dimensions, expected = source.places.coords.shape[1], own.places.coords.shape[1]
@@ -351,13 +351,13 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
 
     def summary(self) -> Summary:
         """The samples, the fitted model and every notice, as text."""
-        self._require_fit()
-        unit = self.frame_.describe() if self.frame_.geographic else f"unit: {unit_name(self.crs_)}"
+        self.require_fit()
+        distances = self.frame_.describe() if self.frame_.geographic else f"unit: {unit_name(self.crs_)}"
         lines = [
-            f"{self.title()} of {self.samples_.name}",
+            f"{self.samples_.name}: {self.title()}",
             f"Samples: {len(self.samples_):,}",
-            f"CRS: {describe_crs(self.crs_)}; {'distances: ' * self.frame_.geographic}{unit}",
-            *self._details(),
+            f"CRS: {describe_crs(self.crs_)}" + f"; {distances}" * (self.crs_ is not None),
+            *self.details(),
             *(f"Notice: {notice}" for notice in self.notices_),
         ]
         return Summary("\n".join(lines))
@@ -371,5 +371,6 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         """The method's name."""
         return type(self).__name__
 
-    def _details(self) -> list[str]:
+    def details(self) -> list[str]:
+        """The lines of the summary that describe what was fitted."""
         return []

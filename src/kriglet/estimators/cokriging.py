@@ -253,7 +253,7 @@ class CoKriging(SpatialEstimator):
     def title(self) -> str:
         return f"{'Ordinary' if self.mean is None else 'Simple'}{' collocated' * bool(self.collocated)} cokriging"
 
-    def _details(self) -> list[str]:
+    def details(self) -> list[str]:
         secondary = zip(list(self.counts_.items())[1:], self.variogram_.correlation[0, 1:], strict=True)
         scales = zip(self.counts_, self.variogram_.transforms, strict=True)
         means = ", ".join(f"{name} {mean:g}" for name, mean in zip(self.counts_, self._centres, strict=True))

@@ -41,7 +41,7 @@ class Field:
     @classmethod
     def of(cls, model: SpatialEstimator, task: str, needs_variogram: bool = False) -> "Field":
         """`task` ends the sentence that refuses a model without a field."""
-        model._require_fit()
+        model.require_fit()
         linear = model.kriging_ if isinstance(model, RegressionKriging) else model
         if not isinstance(linear, Kriging | Trend) or (needs_variogram and isinstance(linear, Trend)):
             raise KrigletError(f"{type(model).__name__} cannot {task}. Use Kriging or RegressionKriging.")

@@ -78,7 +78,7 @@ class IDW(SpatialEstimator):
     def title(self) -> str:
         return f"IDW (power {self.power_:g})"
 
-    def _details(self) -> list[str]:
+    def details(self) -> list[str]:
         tuned = ["Power: chosen by predicting samples from the others"] * self.fits_parameters
         return [*tuned, describe_neighbourhood(self.neighbourhood_)]
 

@@ -96,8 +96,8 @@ class IndicatorKriging(SpatialEstimator):
     def title(self) -> str:
         return "Indicator kriging"
 
-    def _details(self) -> list[str]:
-        return [f"Above the threshold: {self.samples_.values.mean():.1%}", *self.kriging_._details()]
+    def details(self) -> list[str]:
+        return [f"Above the threshold: {self.samples_.values.mean():.1%}", *self.kriging_.details()]
 
 
 def _probability(kriged: Predictive) -> Predictive:

@@ -30,6 +30,7 @@ from kriglet.models.checks import number
 from kriglet.models.fit_options import VariogramFit
 from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import as_points
+from kriglet.models.parsing import parse_variogram
 from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Nugget, Variogram
 from kriglet.spatial.samples import Samples
@@ -45,7 +46,7 @@ class Kriging(LinearTrendEstimator):
 
     Parameters
     ----------
-    variogram : "auto", the name of a family to fit, a `VariogramFit`, or a model to use as given.
+    variogram : "auto", the name of a family to fit, a `VariogramFit`, or a model (or its text) to use as given.
     trend : The right-hand side of a formula, such as "sqrt(dist) + soil".
     degree : The degree of a polynomial trend of the coordinates.
     mean : The known mean, for simple kriging. Like the sills, it is on the scale of the transform.
@@ -110,10 +111,16 @@ class Kriging(LinearTrendEstimator):
                 "Give it on the scale of the transform, like the sills."
             )
 
+    def given_variogram(self) -> Variogram | None:
+        """The model, if one was given, as an object or as it prints."""
+        if isinstance(self.variogram, str) and "(" in self.variogram:
+            return parse_variogram(self.variogram)
+        return self.variogram if isinstance(self.variogram, Variogram) else None
+
     def _choose(self, seen: Observations, has_errors: bool) -> Choice:
         asked = read_transform(self.transform)
-        if isinstance(self.variogram, Variogram):
-            return Choice(with_transform(self.variogram, asked, seen.values))
+        if given := self.given_variogram():
+            return Choice(with_transform(given, asked, seen.values))
         if not isinstance(self.variogram, str | VariogramFit):
             raise KrigletError(
                 f'variogram is "auto", a family\'s name, a VariogramFit or a model, not {self.variogram!r:.60}.'
@@ -243,9 +250,9 @@ class Kriging(LinearTrendEstimator):
 
     @property
     def fits_parameters(self) -> bool:
-        if not isinstance(self.variogram, Variogram):
+        if not (given := self.given_variogram()):
             return True
-        return not self.variogram.transform and learns_from_values(read_transform(self.transform))
+        return not given.transform and learns_from_values(read_transform(self.transform))
 
     def frozen(self) -> "Kriging":
         return clone(self).set_params(variogram=self.variogram_, transform=AUTOMATIC)
@@ -255,13 +262,13 @@ class Kriging(LinearTrendEstimator):
             return "Kriging with external drift"
         return f"{'Simple' if not self.columns_.names else 'Universal' if self.degree else 'Ordinary'} kriging"
 
-    def _details(self) -> list[str]:
+    def details(self) -> list[str]:
         known = [f"Mean (given): {self.mean:g}"] if self.mean is not None else []
         reasons = self.choice_.reasons
         return [
             *describe_transform(self.transform_),
             f"Variogram ({self.choice_.account}): {self.variogram_.under(None).describe()}",
-            *["Why (evidence is twice the log-likelihood ratio):"] * bool(reasons),
+            *["Why (evidence is twice the log-likelihood ratio):"] * any("vidence" in reason for reason in reasons),
             *(f"  {reason}" for reason in reasons),
             describe_neighbourhood(self.neighbourhood_),
             *known,

@@ -28,7 +28,6 @@ from kriglet.estimators.residuals import IN_SAMPLE, choose_residuals, fit_regres
 from kriglet.estimators.trend_based import describe_moran, notice_leftover_trend
 from kriglet.io.columns import find_column
 from kriglet.models.transforms import Transform
-from kriglet.models.variogram import Variogram
 from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
 
@@ -62,8 +61,8 @@ class RegressionKriging(SpatialEstimator):
             raise KrigletError(f"kriging must be a Kriging or None, not {self.kriging!r:.60}.")
         return Kriging() if self.kriging is None else self.kriging
 
-    def _coords_and_crs(self) -> tuple[Any, Any]:
-        return self._template()._coords_and_crs()
+    def coords_and_crs(self) -> tuple[Any, Any]:
+        return self._template().coords_and_crs()
 
     def _feature_names(self, available: Any) -> list[str]:
         names = [self.features] if isinstance(self.features, str) else list(self.features)
@@ -92,17 +91,24 @@ class RegressionKriging(SpatialEstimator):
             self.regressor, table, self._values, location, self.residual_kind_
         )
         kriging = clone(self._template()).set_params(transform=None)  # residuals have either sign
-        if isinstance(kriging.variogram, Variogram) and kriging.variogram.transform:
-            kriging.set_params(variogram=kriging.variogram.under(None))
-        self.kriging_ = kriging.fit_samples(replace(latent, values=self._values - self._held_out, name="residuals"))
+        if (given := kriging.given_variogram()) and given.transform:
+            kriging.set_params(variogram=given.under(None))
+        self.kriging_ = kriging.fit_samples(self.residual_samples(latent))
         fitted = self.kriging_.variogram_
         self.variogram_ = fitted.under(self.transform_) if self.transform_ else fitted
+
+    def residual_samples(self, latent: Samples) -> Samples:
+        """The residuals of samples on the scale of the transform, with only the covariates that their kriging uses."""
+        names = self._template()._covariates(list(latent.places.columns))
+        places = replace(latent.places, columns={name: latent.places.columns[name] for name in names})
+        derived = {name: found for name, found in latent.derived.items() if name in names}
+        return replace(latent, places=places, derived=derived, values=latent.values - self._held_out, name="residuals")
 
     def _choose_transform(self, samples: Samples) -> Transform | None:
         template = self._template()
         asked = read_transform(template.transform)
-        if isinstance(template.variogram, Variogram):
-            return with_transform(template.variogram, asked, samples.values).transform
+        if given := template.given_variogram():
+            return with_transform(given, asked, samples.values).transform
         if asked == BOX_COX:  # a regressor has no likelihood, so the power is that of kriging alone
             return Kriging("exponential", transform=asked).fit_samples(samples).transform_
         return None if asked == AUTOMATIC else candidate_transforms(asked, samples.values)[0]
@@ -153,7 +159,7 @@ class RegressionKriging(SpatialEstimator):
     @property
     def residuals_(self) -> pd.Series:
         """The residuals that are kriged."""
-        self._require_fit()
+        self.require_fit()
         return pd.Series(self._values - self._held_out, self.samples_.index, name="residual")
 
     @property
@@ -194,11 +200,11 @@ class RegressionKriging(SpatialEstimator):
     def title(self) -> str:
         return "Regression kriging"
 
-    def _details(self) -> list[str]:
+    def details(self) -> list[str]:
         return [
             *describe_transform(self.transform_),
             f"Trend: {' '.join(repr(self.regressor).split())} on {', '.join(self.features_.names)}",
             f"Residuals: {self.residual_kind_}; the trend's R² by them is {self.trend_r2_:.4f}",
             describe_moran(self.morans_i_),
-            *self.kriging_._details(),
+            *self.kriging_.details(),
         ]

@@ -63,12 +63,12 @@ class Trend(LinearTrendEstimator):
         super().diagnose()
         if len(self.columns_.names) > 1 and (moran := self.morans_i_).p < 0.01:
             notify(
-                f"The residuals are spatially correlated (Moran's I {moran.statistic:.2f}), so the standard errors "
-                "are too small, and Kriging with the same trend should predict better."
+                f"The residuals are spatially correlated (Moran's I {moran.statistic:.2f}), so the coefficients' "
+                "standard errors are too small."
             )
 
     def title(self) -> str:
         return "Least squares trend" if len(self.columns_.names) > 1 else "Mean"
 
-    def _details(self) -> list[str]:
+    def details(self) -> list[str]:
         return self._trend_lines("ordinary least squares")

@@ -59,7 +59,7 @@ class LinearTrendEstimator(SpatialEstimator):
     @property
     def regression_(self) -> RegressionTests:
         """The coefficients' standard errors, t and p, and the trend's R² and F."""
-        self._require_fit()
+        self.require_fit()
         columns = self.columns_
         return regression_tests(self._trend_fit(), self.observations_, columns.to_original(), columns.design.intercept)
 
@@ -77,7 +77,7 @@ class LinearTrendEstimator(SpatialEstimator):
     @property
     def residuals_(self) -> pd.Series:
         """What the trend leaves of each sample."""
-        self._require_fit()
+        self.require_fit()
         residuals = self.observations_.values - self.observations_.drift @ self._trend_fit().coefficients
         return pd.Series(residuals, self.samples_.index, name="residual")
 

@@ -201,7 +201,9 @@ def covariance_row(
         for at in range(0, length if count(closest == 0.0) else 0, LANES):
             dx, dy, dz = load(points, X, at) - x, load(points, Y, at) - y, load(points, Z, at) - z
             share = where(dx * dx + dy * dy + dz * dz == 0.0, minimum(origin[SHARE], load(points, SHARE, at)), 0.0)
-            value = share * weight * gather(sills, structures, origin[VARIABLE] * variables + load(points, VARIABLE, at))
+            value = (
+                share * weight * gather(sills, structures, origin[VARIABLE] * variables + load(points, VARIABLE, at))
+            )
             store(out, row, at, value + load(out, row, at) if started else value)
         started = True
 

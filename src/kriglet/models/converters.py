@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from kriglet.errors import KrigletError, nearest_names
+from kriglet.errors import KrigletError, listed
 from kriglet.models import families
 from kriglet.models.anisotropy import Anisotropy, rotation
 from kriglet.models.checks import number, one_of
@@ -51,7 +51,7 @@ def from_gstat(
         "Pow": lambda: families.Power(slope=psill, exponent=range, **angles),
     }
     if model not in makers:
-        raise KrigletError(f"kriglet has no counterpart of gstat's {model!r}. {nearest_names(model, makers)}")
+        raise KrigletError(f"kriglet has no counterpart of gstat's {model!r}. It takes {listed(makers, 20)}.")
     return _with_noise(makers[model](), nugget, Err)
 
 

@@ -206,6 +206,11 @@ class Structure(Part):
     most_dimensions: ClassVar[int] = 3
     has_sill: ClassVar[bool] = True
 
+    def __new__(cls, *unnamed: Any, **named: Any) -> Self:
+        if unnamed:  # other libraries order and define these differently
+            raise TypeError(f"{cls.__name__} takes its parameters by name, as in Spherical(psill=0.6, range=900).")
+        return super().__new__(cls)
+
     def __init__(self, *, psill: float, range: float | None = None, scale: float | None = None, **rest: float) -> None:
         self._set(psill=psill, shape=self.shape_default)
         self.__post_init__()

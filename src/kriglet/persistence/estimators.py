@@ -163,7 +163,7 @@ class _RegressionKriging(_Keeper):
         model.transform_ = transform = _settled(fitted, "transform", Transform | None)
         latent = model._transformed(samples)
         model._values = checked(latent.values, "transformed values", (len(samples),))
-        residuals = replace(latent, values=latent.values - model._held_out, name="residuals")
+        residuals = model.residual_samples(latent)
         model.kriging_ = restore_estimator(fitted["kriging"], replace(context, samples=residuals))
         model.variogram_ = model.kriging_.variogram_.under(transform) if transform else model.kriging_.variogram_
         return model

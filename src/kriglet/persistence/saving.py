@@ -13,7 +13,7 @@ def save(model: SpatialEstimator, path: str | os.PathLike) -> None:
     """Write `model`, with the samples that it used, for `load` to read. The file appears whole or not at all."""
     if not isinstance(path, str | os.PathLike):
         raise KrigletError(f"Expected the path of a file, but got {type(path).__name__}.")
-    model._require_fit()
+    model.require_fit()
     stored = {
         "estimator": store_estimator(model),
         "samples": store_samples(model.samples_),

@@ -26,9 +26,9 @@ from kriglet.plot.style import (
 )
 from kriglet.spatial.places import Places, locate
 
-_PIXELS = 1500
+MOST_PIXELS = 1500
 """The most cells drawn along a side."""
-_MARKERS = 5000
+MOST_MARKERS = 5000
 """The most samples marked on a raster, which more would hide."""
 _EXCEED = "p_exceed_"
 _PANEL_SIZE = (4.2, 4.4)
@@ -47,7 +47,7 @@ def samples(
 ) -> Axes:
     """The samples `X`, coloured by their values `y`, or those of a fitted model. `style` goes to `scatter`."""
     if isinstance(X, SpatialEstimator):
-        X._require_fit()
+        X.require_fit()
     found = X.samples_ if isinstance(X, SpatialEstimator) else IDW(coords=coords, crs=crs).read_samples(X, y)
     points, order = _in_plan(found.places), np.argsort(found.values)  # high values go on top
     ax, size = one_axes(ax, MAP_SIZE), float(np.clip(6000 / len(points), 1, 30))
@@ -101,7 +101,7 @@ def layer(
     draw_boundary(ax, boundary, crs)
     if samples is not None:
         places = samples.samples_.places if isinstance(samples, SpatialEstimator) else locate(samples).places
-        if len(points := _in_plan(places.in_crs(crs))) <= _MARKERS:
+        if len(points := _in_plan(places.in_crs(crs))) <= MOST_MARKERS:
             size = float(np.clip(1500 / max(len(points), 1), 1, 9))
             ax.scatter(points[:, 0], points[:, 1], s=size, c=INK, edgecolors="white", linewidths=size / 25, zorder=3)
     filled = np.argwhere(np.isfinite(cells))[:: 1 + cells.size // 5000, ::-1] / cells.shape[::-1]
@@ -200,7 +200,7 @@ def _cells(maps: Any, variable: str | None) -> np.ndarray:
     data = data.squeeze([dim for dim in data.dims if dim not in dims and data.sizes[dim] == 1])
     if extra := [dim for dim in data.dims if dim not in dims]:
         raise KrigletError(f"A map has two dimensions. Pick one {extra[0]} first, with .isel({extra[0]}=0).")
-    steps = {dim: -(-data.sizes[dim] // _PIXELS) for dim in dims}
+    steps = {dim: -(-data.sizes[dim] // MOST_PIXELS) for dim in dims}
     thinned = data.isel({dim: slice(step // 2, None, step) for dim, step in steps.items()})
     return np.asarray(thinned.transpose(*dims), float)
 

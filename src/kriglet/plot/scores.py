@@ -33,7 +33,8 @@ def observed_predicted(validation: "Validation", *, unit: str | None = None, ax:
     ax.set(xlim=ends, ylim=ends, aspect="equal")
     ax.locator_params(nbins=5)
     ax.set(xlabel=labelled(f"Predicted {validation.name}", unit), ylabel=labelled(f"Observed {validation.name}", unit))
-    ax.set_title(f"Held-out predictions: RMSE {validation.scores['rmse']:.4g}, R² {validation.scores['r2']:.2f}")
+    rmse, r2 = validation.scores[["rmse", "r2"]]
+    ax.set_title(f"Held-out predictions: RMSE {rmse:.4g}" + (f", R² {r2:.2f}" if np.isfinite(r2) else ""))
     if table["sd"].notna().any():
         ax.legend(fontsize="small", loc="lower right")
     return ax

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
-from matplotlib.ticker import Formatter, FuncFormatter
+from matplotlib.ticker import Formatter, FuncFormatter, ScalarFormatter
 
 from kriglet.errors import KrigletError
 
@@ -74,7 +74,8 @@ def add_colour_bar(ax: Axes, colours: ScalarMappable, label: str) -> None:
     values: np.ndarray = np.ma.asarray(colours.get_array()).compressed()
     low, high = colours.get_clim()
     extend = ("neither", "min", "max", "both")[int((values < low).any()) + 2 * int((values > high).any())]
-    ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.045, 1)), label=label, extend=extend)
+    ticks = ScalarFormatter(useOffset=False)  # pressures and heights read better whole
+    ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.045, 1)), label=label, extend=extend, format=ticks)
 
 
 def require(given: Any, attribute: str, wanted: str) -> None:

@@ -43,7 +43,7 @@ class _Fitted(NamedTuple):
 
     @classmethod
     def of(cls, model: SpatialEstimator) -> "_Fitted":
-        model._require_fit()
+        model.require_fit()
         kriging = getattr(model, "kriging_", model)
         seen, variogram = getattr(kriging, "observations_", None), getattr(kriging, "variogram_", None)
         if seen is None:  # a method without a trend: the samples as they are

@@ -77,9 +77,8 @@ class Frame:
         return working[:, :2] if self.chords else working
 
     def describe(self) -> str:
-        if not self.geographic:
-            return "planar"
-        return "chords through the Earth, in metres" if self.chords else "metres, in a local projection"
+        """How distances between longitudes and latitudes are measured."""
+        return f"distances are metres {'along chords through the Earth' if self.chords else 'in a local projection'}"
 
 
 def _normals(degrees: np.ndarray) -> np.ndarray:

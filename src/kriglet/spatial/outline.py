@@ -24,11 +24,11 @@ def read_outline(source: Any, crs: pyproj.CRS | None, layer: str | None = None) 
 
         frame = read_vector(source, layer=layer)
         geometries, own_crs = frame.geometry.to_numpy(), parse_crs(frame.crs)
-    outline = _merged_polygons(geometries)
+    outline = merged_polygons(geometries)
     if crs is None:
         return outline, own_crs
     if own_crs is not None and not same_crs(own_crs, crs):
-        outline = _reprojected(outline, own_crs, crs)
+        outline = reprojected(outline, own_crs, crs)
     return outline, crs
 
 
@@ -40,7 +40,7 @@ def polygons_of(geometries: Any) -> np.ndarray:
     return parts[(shapely.get_type_id(parts) == shapely.GeometryType.POLYGON) & ~shapely.is_empty(parts)]
 
 
-def _merged_polygons(geometries: np.ndarray) -> Any:
+def merged_polygons(geometries: np.ndarray) -> Any:
     polygons = polygons_of(geometries)
     if not len(polygons):
         kinds = sorted({item.geom_type for item in geometries if item is not None and not item.is_empty})
@@ -53,7 +53,7 @@ def _merged_polygons(geometries: np.ndarray) -> Any:
     return polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
 
 
-def _reprojected(outline: Any, source: pyproj.CRS, target: pyproj.CRS) -> Any:
+def reprojected(outline: Any, source: pyproj.CRS, target: pyproj.CRS) -> Any:
     def move(points: np.ndarray) -> np.ndarray:
         moved = np.column_stack(reproject(points[:, 0], points[:, 1], source, target))
         if not np.isfinite(moved).all():
@@ -68,7 +68,7 @@ def _reprojected(outline: Any, source: pyproj.CRS, target: pyproj.CRS) -> Any:
     vertices = shapely.get_num_coordinates([outline, shapely.segmentize(outline, _LONG_EDGE * extent)])
     if vertices[1] > vertices[0]:
         outline = shapely.segmentize(outline, _SHORT_EDGE * extent)
-    return _merged_polygons(np.array([shapely.transform(outline, move)]))
+    return merged_polygons(np.array([shapely.transform(outline, move)]))
 
 
 @dataclass(frozen=True)

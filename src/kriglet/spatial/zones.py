@@ -9,7 +9,7 @@ import shapely
 from kriglet.errors import KrigletError, listed
 from kriglet.io.crs import parse_crs, same_crs
 from kriglet.spatial.grid import Grid
-from kriglet.spatial.outline import _merged_polygons, _reprojected, polygons_of
+from kriglet.spatial.outline import merged_polygons, polygons_of, reprojected
 
 MOST_NODES = 2**20
 _SCANS_PER_ROW = 4
@@ -34,10 +34,10 @@ def zone_outlines(frame: Any, grid: Grid) -> list[Any]:
     if not any(map(len, mended)):
         kinds = sorted({item.geom_type for item in geometries if item is not None and not item.is_empty})
         raise KrigletError(f"Zones must be polygons, but these hold {listed(kinds) or 'nothing'}.")
-    outlines = [_merged_polygons(parts) if shapely.area(shapely.make_valid(parts)).any() else None for parts in mended]
+    outlines = [merged_polygons(parts) if shapely.area(shapely.make_valid(parts)).any() else None for parts in mended]
     if own is None or grid.crs is None or same_crs(own, grid.crs):
         return outlines
-    return [outline and _reprojected(outline, own, grid.crs) for outline in outlines]
+    return [outline and reprojected(outline, own, grid.crs) for outline in outlines]
 
 
 def mapped_area(grid: Grid) -> Any:

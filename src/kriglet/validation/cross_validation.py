@@ -34,7 +34,7 @@ def cross_validate(
 def evaluate(model: SpatialEstimator, X: Any, y: Any, error_variance: Any = None) -> Validation:
     """Score a fitted model on samples that it has not seen."""
     require_estimator(model, "evaluate")
-    model._require_fit()
+    model.require_fit()
     return validate_on(model, model.read_test_samples(X, y, error_variance))
 
 

@@ -47,7 +47,7 @@ def suited(samples: Samples, model: SpatialEstimator) -> Samples:
 
 def baselines_for(models: list[SpatialEstimator]) -> dict[str, SpatialEstimator]:
     """The mean, tuned IDW and the first trend among `models`, reading coordinates as they do."""
-    stated = [model._coords_and_crs() for model in models]
+    stated = [model.coords_and_crs() for model in models]
     coords, crs = (next((pair[i] for pair in stated if pair[i] is not None), None) for i in range(2))
     found: dict[str, SpatialEstimator] = {
         "mean": Trend("1", coords=coords, crs=crs),

@@ -51,7 +51,7 @@ class Account:
         if hasattr(type(model), "coefficients_"):
             facts["coefficients"] = model.coefficients_.to_dict()
         self.data["model"] = facts
-        self.say("Model", "\n".join([model.title(), *model._details()]))
+        self.say("Model", "\n".join([model.title(), *model.details()]))
 
     def add_comparison(self, comparison: "Comparison") -> None:
         self.data["validation"] = comparison.to_dict()
@@ -69,7 +69,10 @@ class Account:
             "bounds": grid.bounds,
         }
         size = f"{width:g}" if width == height else f"{width:g} by {height:g}"
-        self.say("Map", f"{grid.shape[1]:,} x {grid.shape[0]:,} cells of {size} (unit: {unit}); CRS {crs}")
+        self.say(
+            "Map",
+            f"{grid.shape[1]:,} x {grid.shape[0]:,} cells of {size}{f' (unit: {unit})' * bool(grid.crs)}; CRS {crs}",
+        )
 
     def add_cells(self, counts: Counter[str]) -> None:
         from kriglet.estimators import outputs

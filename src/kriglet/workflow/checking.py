@@ -61,7 +61,9 @@ def _describe_layout(inputs: Inputs, account: Account) -> None:
     samples, grid = inputs.samples, inputs.grid
     coords = shapely.get_coordinates(samples.geometry.to_numpy(), include_z=inputs.reading["z"] is not None)
     frame = Frame.fit(coords, samples.crs)
-    working, unit = frame.embed(coords), "metre" if frame.geographic else unit_name(samples.crs)
+    working, unit = frame.embed(coords), ""
+    if samples.crs is not None:
+        unit = f" (unit: {'metre' if frame.geographic else unit_name(samples.crs)})"
     location, first = group_rows(working.T)
     repeats = np.bincount(location) > 1
     account.data["repeated_locations"] = int(repeats.sum())
@@ -70,7 +72,7 @@ def _describe_layout(inputs: Inputs, account: Account) -> None:
     if len(first) > 1:
         nearest = cKDTree(working[first]).query(working[first], 2)[0][:, 1]
         account.data["spacing"] = spacing = _spread(nearest)
-        account.say("Spacing", f"to the nearest other location: {_written(spacing)} (unit: {unit})")
+        account.say("Spacing", f"to the nearest other location: {_written(spacing)}{unit}")
 
     # A lattice of the map's cells stands for all of them.
     rows_at, cols_at = (np.unique(np.linspace(0, n - 1, _PROBES_ACROSS).astype(int)) for n in grid.shape)
@@ -83,7 +85,7 @@ def _describe_layout(inputs: Inputs, account: Account) -> None:
     probes = flat.embed(Places(cells, grid.crs).in_crs(samples.crs).coords)
     distances = cKDTree(flat.embed(coords[first, :2])).query(probes[np.isfinite(probes).all(axis=1)])[0]
     account.data["distance_to_samples"] = reach = _spread(distances)
-    account.say("", f"from a cell to the nearest sample: {_written(reach)} (unit: {unit})")
+    account.say("", f"from a cell to the nearest sample: {_written(reach)}{unit}")
     account.data["covariates"] = {}
     for name, values in inputs.covariates.sample(cells[:, 0], cells[:, 1], grid.crs).items():
         known, share = int(samples[name].notna().sum()), float(np.mean(pd.notna(values)))

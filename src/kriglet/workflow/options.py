@@ -77,7 +77,7 @@ class Modelling:
     degree: int = 0
     """The degree of a polynomial trend of the coordinates."""
     variogram: str = "auto"
-    """The family to fit, such as spherical, exponential, gaussian or matern; by default the best."""
+    """A family to fit, such as spherical, or a model: "Nugget(1) + Spherical(psill=2, range=300)"."""
     transform: str = "auto"
     """auto (the default), none, log, sqrt, box-cox or normal-score."""
     error_variance: str | None = None
@@ -134,6 +134,8 @@ class Recipe(Bands, Contest):
     _: KW_ONLY
     zones: Path | None = None
     """Polygons for each of which the mean is predicted, into zones.gpkg and zones.csv."""
+    unit: str | None = None
+    """The unit of the value, such as mg/kg, for the report."""
     netcdf: bool = False
     """Write map.nc as well."""
     report: bool = True

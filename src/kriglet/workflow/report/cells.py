@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import rasterio
 
-from kriglet.plot.maps import _PIXELS
+from kriglet.plot.maps import MOST_PIXELS
 from kriglet.spatial.grid import Grid
 
 _FILLED_AT_MOST = 260_000
@@ -34,7 +34,7 @@ class Cells:
     def read(cls, path: Path, grid: Grid, filled: int) -> "Cells":
         """From the GeoTIFF on `grid`, of whose cells `filled` have a prediction."""
         # Within the plots' own limit, so that they do not thin again.
-        step = max(math.ceil(math.sqrt(filled / _FILLED_AT_MOST)), math.ceil(max(grid.shape) / _PIXELS))
+        step = max(math.ceil(math.sqrt(filled / _FILLED_AT_MOST)), math.ceil(max(grid.shape) / MOST_PIXELS))
         rows, cols = (np.minimum(np.arange(0, count, step) + step // 2, count - 1) for count in grid.shape)
         (left, _, _, top), (width, height) = grid.bounds, (step * side for side in grid.resolution)
         bounds = left, top - len(rows) * height, left + len(cols) * width, top

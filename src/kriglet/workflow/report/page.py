@@ -43,7 +43,7 @@ def _contents(result: MapResult) -> dict[str, Any]:
     pictures = Pictures(result, cells, distances)
     prediction = pictures.prediction()
     return {
-        "name": result.inputs.value,
+        "name": result.inputs.value + (f" ({result.recipe.unit})" if result.recipe.unit else ""),
         "level": result.recipe.level,
         "samples": counted(facts["samples_used"], "sample"),
         "cell_size": cell_size(facts["resolution"], facts["unit"]),

@@ -129,6 +129,7 @@ def _neighbourhood(neighbourhood: Neighbourhood | None, unit: str) -> str:
         return "Each prediction used all samples."
     count, radius = neighbourhood.max_points, neighbourhood.radius
     which = f"up to {counted(count, 'nearby location')}" if count else "all samples"
+    which += ", chosen at three scales of spacing" * neighbourhood.multiscale
     return f"Each prediction used {which}{f' within {length(radius, unit)}' if radius else ''}."
 
 

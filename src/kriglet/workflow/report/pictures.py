@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap
 from kriglet import plot
 from kriglet.errors import KrigletError
 from kriglet.estimators.outputs import EXTRAPOLATED, RESIDUAL, shortest
-from kriglet.plot.maps import _MARKERS
+from kriglet.plot.maps import MOST_MARKERS
 from kriglet.plot.style import ORANGE
 from kriglet.validation.distances import FoldDistances
 from kriglet.workflow.mapping import MapResult
@@ -28,7 +28,7 @@ class Pictures:
     def __init__(self, result: MapResult, cells: Cells, distances: FoldDistances | None) -> None:
         self._result, self._cells, self._distances = result, cells, distances
         self._name = result.inputs.value
-        self._look: dict[str, Any] = {"boundary": result.inputs.grid, "name": self._name}
+        self._look: dict[str, Any] = {"boundary": result.inputs.grid, "name": self._name, "unit": result.recipe.unit}
 
     @cached_property
     def _maps(self) -> Any:
@@ -38,7 +38,7 @@ class Pictures:
         model = self._result.model
         ax = plot.prediction(self._maps, samples=model, title="", ax=new_axes(*_LEADING_MAP), **self._look)
         what = "mean of each cell" if self._result.recipe.block else "value at the centre of each cell"
-        dots = " Dots are samples." * (len(model.samples_) <= _MARKERS)
+        dots = " Dots are samples." * (len(model.samples_) <= MOST_MARKERS)
         return picture_of(ax, f"Predicted {self._name}: the {what}.{dots}", self._cells.grid.bounds)
 
     def maps(self) -> list[Picture]:
@@ -69,7 +69,9 @@ class Pictures:
             caption += " All levels are shown, with the highest values on top."
         shown = inputs.samples.iloc[rows]
         shown = shown.to_crs(inputs.grid.crs) if shown.crs and inputs.grid.crs else shown
-        return _drawn(partial(plot.samples, shown, self._name, boundary=inputs.grid), _MAP, caption)
+        return _drawn(
+            partial(plot.samples, shown, self._name, boundary=inputs.grid, unit=self._result.recipe.unit), _MAP, caption
+        )
 
     def components(self) -> list[Picture]:
         if not np.nansum(np.abs(self._cells.bands.get(RESIDUAL, 0))):  # a trend alone has none
