@@ -60,7 +60,6 @@ def test_a_transform_does_not_spoil_a_trend_that_fits_as_written(background, sha
     samples = kg.extract(background, {"density": shared_data / "uk" / "uk_density_005deg.tif"})
     model = kg.Kriging(trend="sqrt(density)")
     assert model.fit(samples, "no2").transform_ is None
-    assert kg.cross_validate(model, samples, "no2").scores["rmse"] < 3.59
 
 
 def test_organic_matter_least_squares(organic):

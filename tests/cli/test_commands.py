@@ -87,6 +87,15 @@ def test_predict_at_points_in_another_crs(run, tmp_path):
     assert (found["sd_given"] == 0).all()
 
 
+def test_predict_refuses_points_in_the_wrong_system(tmp_path, capsys):
+    kg.IDW().fit(meuse(), "zinc").save(tmp_path / "model.kriglet")
+    (tmp_path / "degrees.csv").write_text("x,y\n5.75,50.99\n")
+    assert main(["predict", str(tmp_path), "--points", f"{tmp_path}/degrees.csv", "--out", f"{tmp_path}/out.csv"]) == 2
+    assert "far outside" in capsys.readouterr().err
+    assert main(["check", f"{tmp_path}/degrees.csv", "--resolution", "1"]) == 0
+    assert "may be degrees" in capsys.readouterr().out
+
+
 def test_an_output_never_replaces_an_input(tmp_path, capsys):
     copy = tmp_path / "samples.csv"
     copy.write_bytes(SAMPLES.read_bytes())

@@ -136,6 +136,8 @@ def test_longitude_and_latitude_get_a_fitting_projection(tmp_path, centre, span,
         (["--value", "zinc", "--covariate", "a=nowhere.tif"], "nowhere.tif"),
         (["--value", "zinc", "--method", "forest"], "needs covariates"),
         (["--value", "zinc", "--method", "idw", "--exceed", "5"], "no uncertainty"),
+        (["--value", "zinc", "--method", "trend", "--degree", "1", "--transform", "log"], "no use for --transform"),
+        (["--value", "zinc", "--method", "kriging", "--power", "3"], "no use for --power"),
         (["--value", "zinc", "--quantile", "95"], "0.95, not 95"),
         (["--value", "zinc", "--cv", "often"], "--cv is auto"),
         (["--value", "zinc", "--method", "idw", "--z", "elev"], "--level"),
@@ -219,6 +221,45 @@ def test_a_model_can_be_given_as_it_prints(earlier, tmp_path):
     make(tmp_path, *QUICK[:-1], "--boundary", OUTLINE, "--variogram", printed, "--unit", "mg/kg")
     np.testing.assert_array_equal(bands(tmp_path)["sd"], bands(earlier)["sd"])
     assert "Map of zinc (mg/kg)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_recipe_run_where_it_lies_is_left_as_it_is(tmp_path):
+    text = f"# my notes\n[map]\nsamples = '{SAMPLES}'\nvalue = 'zinc'\ncrs = 28992\nmethod = 'idw'\nreport = false\n"
+    (tmp_path / "recipe.toml").write_text(text)
+    (tmp_path / "map.tif.ovr").touch()
+    for _ in range(2):
+        assert main(["run", str(tmp_path)]) == 0
+    assert (tmp_path / "recipe.toml").read_text() == text
+    assert not (tmp_path / "map.tif.ovr").exists()  # overviews of the first map would be shown for the second
+
+
+@pytest.mark.parametrize("method", ["auto", "kriging", "idw"])
+def test_a_small_radius_gives_counted_empty_cells(tmp_path, method):
+    summary = make(tmp_path, *QUICK, "--method", method, "--radius", 90)
+    assert summary["cells"]["empty"] == np.isnan(bands(tmp_path)["prediction"]).sum() > 0
+
+
+def test_kilometres_taken_for_metres_are_refused(tmp_path, capsys):
+    table = pd.read_csv(SAMPLES)
+    table.assign(x=(table.x - 178_000) / 1000 + 178_000, y=(table.y - 329_000) / 1000 + 329_000).to_csv(
+        tmp_path / "km.csv"
+    )
+    assert main(["map", f"{tmp_path}/km.csv", *QUICK, "--boundary", OUTLINE, "--out", f"{tmp_path}/out"]) == 2
+    assert "far outside the map" in capsys.readouterr().err
+
+
+def test_a_map_in_degrees_crosses_the_antimeridian(tmp_path):
+    coords, values = field(30)
+    table = pd.DataFrame({"lon": (coords[:, 0] / 10 + 355) % 360 - 180, "lat": coords[:, 1] / 10, "v": values})
+    table.to_csv(tmp_path / "in.csv")
+    options = ["--value", "v", "--method", "idw", "--no-report", "--to-crs", 4326, "--resolution", 0.5]
+    left, _, right, _ = make(tmp_path / "out", *options, samples=tmp_path / "in.csv")["bounds"]
+    assert 174 < left < 176 and 184 < right < 186
+
+
+def test_the_forest_keeps_skewed_amounts_positive(tmp_path):
+    make(tmp_path, *QUICK, "--boundary", OUTLINE, "--covariate", DIST, "--method", "forest", "--quantile", 0.05)
+    assert np.nanmin(bands(tmp_path)["q0.05"]) >= 0
 
 
 def test_zones(tmp_path):

@@ -39,7 +39,9 @@ for order, command in enumerate(_COMMANDS):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
     if arguments is None:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
+        for name in ("SIGTERM", "SIGHUP"):  # so that half-written files are removed
+            if signal.getsignal(number := getattr(signal, name, signal.SIGTERM)) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
         # At the usual pace, the collector spends half a second walking the libraries as they load and unload.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)

@@ -54,7 +54,7 @@ def choose_variogram(
     if len(locations) < FEWEST_TO_FIT + max(terms - 1, 0):
         raise KrigletError(
             f"There are too few samples to fit a variogram: {counted(len(locations), 'location')}. "
-            "Give a model, as in variogram=Nugget(...) + Spherical(psill=..., range=...), or use IDW."
+            "Give a model, as in variogram=Nugget(1) + Spherical(psill=2, range=300) (--variogram), or use IDW."
         )
     has_vertical &= dimensions == 3
     if options.least_squares:
@@ -71,11 +71,11 @@ def choose_variogram(
     if terms > 1 and problem.exact and transforms[0] is None and selection.scaled.transform:
         # A transform also bends the trend, and the likelihood may gain by an even spread what the map loses in fit.
         untransformed = Selection(problem, [None])
-        scores = [_held_out_crps(observations, each.variogram()) for each in (untransformed, selection)]
+        scores = [_held_out_loss(observations, each.variogram()) for each in (untransformed, selection)]
         if scores[0] < scores[1]:
             selection, reasons = untransformed, untransformed.reasons
             reasons.insert(
-                0, "Transform: none. With this trend it predicts better: CRPS {:.4g}, not {:.4g}.".format(*scores)
+                0, "Transform: none. One is likelier, but with this trend it predicts held-out samples worse."
             )
     if selection.widening > 1.0005:
         reasons.append(f"The sills are raised by {selection.widening - 1:.1%} for the parameters' own uncertainty.")
@@ -83,14 +83,16 @@ def choose_variogram(
     return Choice(selection.variogram(), account + ", in Vecchia's approximation" * (not problem.exact), (*reasons,))
 
 
-def _held_out_crps(observations: Observations, variogram: Variogram) -> float:
+def _held_out_loss(observations: Observations, variogram: Variogram) -> float:
+    """The product of the leave-one-out RMSE and CRPS, in the data's units."""
     seen = transformed(observations, variogram.transform, 0.0)
     system = build_system(variogram.packed(), seen, None, smooth=False).system
     sites = system.sites
     mean, variance = np.asarray(system.hold_out(sites.location))[:, sites.site_of_row]
     known = ~np.isnan(mean)
     predictive = Predictive(mean[known], (variance + sites.excess_of_row)[known], variogram.transform)
-    return float(predictive.crps(observations.values[known]).sum() / max(known.sum(), 1))
+    values, count = observations.values[known], max(int(known.sum()), 1)
+    return float(np.linalg.norm(predictive.prediction - values) * predictive.crps(values).sum() / count**1.5)
 
 
 def transformed(observations: Observations, transform: Transform | None, mean: float) -> Observations:

@@ -5,8 +5,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-_DEPENDENT = 1e-6  # covariates stored as float32 agree to about 1e-7
-_ESTIMABLE = 1e-4
+_DEPENDENT = (1e-6, 1e-4)
+"""The least and greatest share of a column's length below which its difference from others counts as rounding."""
+_FLOAT32 = float(np.finfo(np.float32).eps)
+_ESTIMABLE = 1e-3
 
 
 def monomials(dimensions: int, degree: int) -> list[tuple[int, ...]]:
@@ -35,12 +37,15 @@ class DriftBasis:
         scaled = (design - centre) / spread
         # The triangle has the columns' lengths and angles, in p rows instead of n.
         triangle = np.linalg.qr(scaled, mode="r") / np.sqrt(len(design)) if scaled.size else scaled[:0]
+        # Rasters are often float32, whose rounding grows with the distance from zero, as of kelvins or heights.
+        is_single = (np.abs(design) < 1e38).all() and (design.astype(np.float32) == design).all(axis=0)
+        rounding = np.clip(_FLOAT32 * np.max(is_single * ~constant * np.abs(centre) / spread, initial=0), *_DEPENDENT)
         independent = np.zeros(design.shape[1], bool)
         basis = np.empty((len(triangle), 0))
         for index, column in enumerate(triangle.T):
             for _ in range(2):
                 column = column - basis @ (column @ basis)
-            if (length := np.linalg.norm(column)) > _DEPENDENT:
+            if (length := np.linalg.norm(column)) > rounding:
                 independent[index], basis = True, np.column_stack([basis, column / length])
         kept, dropped = np.flatnonzero(independent), np.flatnonzero(~independent)
         relation = np.linalg.lstsq(triangle[:, kept], triangle[:, dropped])[0] if len(dropped) else np.empty((0, 0))

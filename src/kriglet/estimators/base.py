@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -22,11 +23,13 @@ from kriglet.estimators.mapping import MapJob, Progress
 from kriglet.estimators.outputs import EXTRAPOLATED, Outputs, report, tally
 from kriglet.io.columns import find_column, folded
 from kriglet.io.crs import describe_crs, parse_crs, unit_name
+from kriglet.io.numbers import is_usual_code
+from kriglet.models.checks import number
 from kriglet.models.variogram import Variogram
 from kriglet.spatial.covariates import Covariates
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.grid import Grid
-from kriglet.spatial.overlap import refuse_distant_grid
+from kriglet.spatial.overlap import MIX_UP, far_from, notice_strays, refuse_distant_grid
 from kriglet.spatial.places import Places, Source, locate
 from kriglet.spatial.samples import Samples, available_names, read_samples, with_derived
 from kriglet.threads import map_on_threads, serial_blas, slices
@@ -51,6 +54,8 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
 
     has_uncertainty: ClassVar[bool] = True
     has_trend: ClassVar[bool] = True
+    samples_: Samples
+    frame_: Frame
 
     # Fitting
 
@@ -62,17 +67,24 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         """
         with collect_notices() as notices:
             self.fit_samples(self.read_samples(X, y, error_variance))
+            notice_strays(self.frame_.embed(self.samples_.places.coords), self.samples_.index)
             self.diagnose()
-        self.notices_ = notices
+        self.notices_, self.settings_ = notices, self.settings()
         self.n_features_in_ = np.shape(X)[1] if isinstance(X, pd.DataFrame) else (*np.asarray(X).shape, 1)[1]
         for notice in notices:
             notify(notice)
         return self
 
+    def settings(self) -> str:
+        """The parameters as text, by which a change since `fit` can be told."""
+        return repr({name: value for name, value in self.get_params().items() if not hasattr(value, "get_params")})
+
     def read_samples(self, X: Any, y: Any, error_variance: Any = None) -> Samples:
         """The rows of the caller's data that this estimator can use, in its CRS."""
         coords, crs = self.coords_and_crs()
         source = locate(X, coords, crs)
+        if source.from_geometry and not np.nan_to_num(source.places.coords[:, 2:]).any():
+            source = source.flattened()  # GIS programs often give flat points a height of zero
         if crs is not None:
             source = dataclasses.replace(source, places=source.places.in_crs(parse_crs(crs)))
         samples = read_samples(source, y, error_variance, self._covariates(available_names(source)))
@@ -89,7 +101,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         self.crs_, self.frame_ = places.crs, Frame.fit(places.coords, places.crs)
         numeric = {name: v for name, v in places.columns.items() if v.dtype == float and name not in samples.derived}
         self.covariate_ranges_ = {name: (values.min(), values.max()) for name, values in numeric.items()}
-        self.floor_ = -1e-9 * samples.values.max() - 1e-300 if samples.values.min() >= 0 else -np.inf
+        self.value_range_ = float(samples.values.min()), float(samples.values.max())
         self.notices_ = []
         self._fit(samples, self.frame_.embed(places.coords))
         self.samples_ = samples
@@ -135,6 +147,10 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         if hasattr(self, "transform"):  # scikit-learn takes the parameter of that name for a method
             tags.transformer_tags = TransformerTags(preserves_dtype=[])
         return tags
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², as in scikit-learn. `y` may name a column."""
+        return float(super().score(X, X[find_column(y, X.columns)] if isinstance(y, str) else y, sample_weight))
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. Nested names such as `variogram__range` replace the immutable value with a new one."""
@@ -250,15 +266,27 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         outputs = self._checked(Outputs.of(sd and self.has_uncertainty, quantiles, exceed, components, extrapolated))
         if not isinstance(grid, Grid):
             raise KrigletError(f"Expected a Grid, as from Grid.from_bounds or Grid.like, not {type(grid).__name__}.")
-        dimensions = self.samples_.places.coords.shape[1]
+        if not isinstance(block, bool | np.bool_):
+            raise KrigletError(f"block is True or False, not {block!r}: blocks are the cells, so set the resolution.")
+        z, dimensions = None if z is None else number("z", z), self.samples_.places.coords.shape[1]
         if dimensions != 2 + (z is not None):
-            remedy = {1: "Use predict.", 2: "Leave z out.", 3: "Give the level to map as z= (--level)."}[dimensions]
+            remedy = {
+                1: "Use predict.",
+                2: "Leave out z= (--level), or name a third coordinate (--z).",
+                3: "Give the level to map as z= (--level).",
+            }[dimensions]
             raise KrigletError(f"The samples have {counted(dimensions, 'coordinate')}. {remedy}")
         refuse_distant_grid(self.samples_.places, grid)
         layers = Covariates(covariates)
         if lacking := [repr(name) for name in self._needed() if folded(name) not in map(folded, layers.names)]:
-            raise KrigletError(f"The map needs {listed(lacking)} in every cell. Give covariates={{name: raster}}.")
-        job = MapJob(self, grid if grid.crs else dataclasses.replace(grid, crs=self.crs_), layers, outputs, z)
+            raise KrigletError(
+                f"The map needs {listed(lacking)} in every cell. Give covariates={{name: raster}} (--covariate)."
+            )
+        for name in self._taken_as_numbers():
+            if name in layers.classes:
+                notify(f"{name!r} is Categorical on the map, but was fitted as a number. Fit on extract's output.")
+        # A lazy map is computed later, perhaps after this estimator was fitted again.
+        job = MapJob(copy(self), grid if grid.crs else dataclasses.replace(grid, crs=self.crs_), layers, outputs, z)
         return self._block_job(job) if block else job
 
     def places_at(self, coords: np.ndarray, crs: CRS | None, covariates: Covariates) -> Places:
@@ -266,6 +294,12 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         names = {name: find_column(name, covariates.names) for name in self._needed()}
         found = covariates.sample(coords[:, 0], coords[:, 1], crs, names.values()) if names and len(coords) else {}
         columns = {name: found[layer] for name, layer in names.items()} if found else {}
+        for name, (low, high) in self.covariate_ranges_.items():
+            # A raster may hold a nodata code that it does not declare.
+            if isinstance(values := columns.get(name), np.ndarray) and values.dtype == float:
+                far = np.flatnonzero(np.abs(values - (low + high) / 2) > 4 * (high - low))
+                if len(far):
+                    values[far[is_usual_code(values[far])]] = np.nan
         return with_derived(Places(coords, crs, columns).in_crs(self.crs_), self.samples_.derived)
 
     def distribution(self, places: Places, outputs: Outputs) -> Predictive:
@@ -286,6 +320,9 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
     def observed_distribution(self, samples: Samples) -> Predictive:
         """The distribution of new observations, which hold the errors that predictions filter out."""
         return self._distribution_in_parts(samples.places, Outputs(sd=self.has_uncertainty))
+
+    def _taken_as_numbers(self) -> list[str]:
+        return list(self.covariate_ranges_)
 
     def _needed(self) -> list[str]:
         return [name for name in self.samples_.places.columns if name not in self.samples_.derived]
@@ -313,6 +350,8 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         # The fitted columns mean what they meant then; others speak for themselves, as longitude and latitude do.
         source = locate(X, coords, self.crs_) if by_position or (has_names and explicit) else locate(X)
         dimensions, expected = source.places.coords.shape[1], own.places.coords.shape[1]
+        if source.from_geometry and (dimensions, expected) == (3, 2):
+            source, dimensions = source.flattened(), 2
         if by_position and not is_table and source.table is not None:
             dimensions, expected = source.table.shape[1], getattr(self, "n_features_in_", source.table.shape[1])
         if dimensions != expected:
@@ -324,9 +363,21 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         places = dataclasses.replace(source.places, columns=columns).in_crs(self.crs_)
         return dataclasses.replace(source, places=with_derived(places, own.derived))
 
+    def notice_distant(self, places: Places) -> bool:
+        """Give notice of places far from all samples, and say whether all of them are."""
+        own, finite = self.samples_.places.coords, np.isfinite(places.coords).all(axis=1)
+        if places.coords.shape[1] != own.shape[1]:
+            return False
+        working = self.frame_.embed(own[:: max(len(own) // 10_000, 1)])
+        far = far_from(np.array([working.min(axis=0), working.max(axis=0)]), self.frame_.embed(places.coords[finite]))
+        if far.any():
+            notify(f"{counted(int(far.sum()), 'point')} far outside the area sampled got no real prediction. {MIX_UP}")
+        return bool(far.any() and far.all())
+
     def _at_points(self, source: Source, outputs: Outputs) -> dict[str, np.ndarray]:
         predictive = self._distribution_in_parts(source.places, outputs)
-        report(tally(predictive, self.floor_), "point")
+        self.notice_distant(source.places)
+        report(tally(predictive, self.value_range_), "point")
         return outputs.columns(predictive)
 
     def _distribution_in_parts(self, places: Places, outputs: Outputs) -> Predictive:

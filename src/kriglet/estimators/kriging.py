@@ -1,5 +1,6 @@
 """Simple, ordinary and universal kriging, and kriging with an external drift."""
 
+import threading
 from dataclasses import replace
 from typing import Any
 
@@ -22,9 +23,9 @@ from kriglet.core.transform_choice import (
     transformed_errors,
     with_transform,
 )
-from kriglet.errors import KrigletError, counted, notify
+from kriglet.errors import KrigletError, collect_notices, counted, notify
 from kriglet.estimators.neighbourhoods import choose_neighbourhood, describe_neighbourhood, lacking_neighbours
-from kriglet.estimators.outputs import Outputs
+from kriglet.estimators.outputs import Outputs, exceedance_name
 from kriglet.estimators.trend_based import LinearTrendEstimator
 from kriglet.models.checks import number
 from kriglet.models.fit_options import VariogramFit
@@ -33,12 +34,15 @@ from kriglet.models.packed import as_points
 from kriglet.models.parsing import parse_variogram
 from kriglet.models.transforms import Transform
 from kriglet.models.variogram import Nugget, Variogram
+from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
 from kriglet.threads import serial_blas
 
 _ALL_SAMPLES_UP_TO = 2500
 _AUTOMATIC = Neighbourhood(max_points=48, follow_anisotropy=True, global_trend=True, multiscale=True)
 _FOLDS_WORTH_REFITTING = 300
+_MANY_ZEROS = 0.1
+_FITTING_ON_DEMAND = threading.Lock()
 
 
 class Kriging(LinearTrendEstimator):
@@ -64,6 +68,8 @@ class Kriging(LinearTrendEstimator):
     0       4.322  0.933
     """
 
+    _nonzero: "Kriging | None" = None
+
     def __init__(
         self,
         variogram: Variogram | VariogramFit | str = "auto",
@@ -85,14 +91,14 @@ class Kriging(LinearTrendEstimator):
         self.crs = crs
 
     def _fit(self, samples: Samples, working: np.ndarray) -> None:
-        self.mean_ = self._known_mean()
+        self.mean_, self._nonzero = self._known_mean(), None
         seen = self._observe(samples, working, self.trend if self.mean is None else "0")
         self.neighbourhood_ = choose_neighbourhood(self.neighbourhood, samples.places, _ALL_SAMPLES_UP_TO, _AUTOMATIC)
         with serial_blas():
             self.choice_ = self._choose(seen, samples.error_variance is not None)
         self.transform_ = self.choice_.variogram.transform
         self.observations_ = transformed(seen, self.transform_, self.mean_)
-        self._check_mean_scale()
+        self._check_scale()
         self._build(self.choice_.variogram)
 
     def _known_mean(self) -> float:
@@ -102,8 +108,14 @@ class Kriging(LinearTrendEstimator):
             raise KrigletError("A known mean (simple kriging) cannot be combined with trend or degree.")
         return number("mean", self.mean)
 
-    def _check_mean_scale(self) -> None:
-        departures = self.observations_.values
+    def _check_scale(self) -> None:
+        """Refuse a mean or sills that were written in the data's units, although there is a transform."""
+        departures, given = self.observations_.values, self.given_variogram()
+        if self.transform_ and given and given(self.observations_.extent / 3) > 1000 * np.var(departures) > 0:
+            raise KrigletError(
+                f"The sills are far above the variance of the transformed values, {np.var(departures):.4g}. "
+                "Give them on the scale of the transform."
+            )
         if self.transform_ and self.mean is not None and np.abs(departures).min() > np.ptp(departures) > 0:
             raise KrigletError(
                 f"mean={self.mean:g} is far from the transformed values, which run from "
@@ -165,7 +177,7 @@ class Kriging(LinearTrendEstimator):
             noisy = variogram.nugget or variogram.measurement_error or seen.error_variance.any()
             fate = "kept as replicates" if noisy else "averaged, since the model has no nugget"
             notify(f"The samples at {repeated} ({counted(repeats, 'extra row')}) are {fate}.")
-        if not np.ptp(seen.values) and len(location) > 1 and not of_residuals:
+        if not np.ptp(seen.values) and len(location) > 1 and not of_residuals and self.mean is None:
             notify(f"All values are equal, so the prediction is {self.samples_.values[0]:g} everywhere.")
         elif self._certain:
             notify("The trend fits the samples exactly, so nothing is left to krige.")
@@ -189,6 +201,28 @@ class Kriging(LinearTrendEstimator):
         coords = self.observations_.coords[self.observations_.locations[1]][:2000]
         close = np.quantile(cKDTree(coords).query(coords, 2)[0][:, 1], 0.1)
         return bool(self.variogram_.covariance(close) <= 0.02 * self.variogram_.sill)
+
+    def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
+        predictive = super()._predict(places, working, outputs)
+        if dry := [threshold for threshold in outputs.exceed if self._asks_if_nonzero(threshold)]:
+            share = self._nonzero_model()._predict(places, working, Outputs(sd=False)).mean.clip(0, 1)
+            predictive.layers.update(dict.fromkeys(map(exceedance_name, dry), share))
+        return predictive
+
+    def _asks_if_nonzero(self, threshold: float) -> bool:
+        """No transform gives a heap of zeros its true probability, so that comes from indicator kriging."""
+        values = self.samples_.values
+        if not self.transform_ or self.value_range_[0] or not 0 <= threshold < self.value_range_[1]:
+            return False
+        return bool(np.mean(values == 0) >= _MANY_ZEROS and threshold < values[values > 0].min())
+
+    def _nonzero_model(self) -> "Kriging":
+        with _FITTING_ON_DEMAND, collect_notices():
+            if self._nonzero is None:
+                samples = replace(self.samples_, values=(self.samples_.values > 0) * 1.0, error_variance=None)
+                model = Kriging("auto", self.trend, self.degree, None, None, self.neighbourhood_)
+                self._nonzero = model.fit_samples(samples)
+        return self._nonzero
 
     def _predict_from(self, working: np.ndarray, drift: np.ndarray, outputs: Outputs) -> Predictive:
         needs_variance = outputs.needs_variance or self.transform_ is not None  # a back-transformed mean depends on it

@@ -11,8 +11,8 @@ import numpy as np
 
 from kriglet import limits
 from kriglet.core.distribution import Predictive
-from kriglet.errors import KrigletError
-from kriglet.estimators.outputs import OUTSIDE, Outputs, report, tally
+from kriglet.errors import KrigletError, listed
+from kriglet.estimators.outputs import FILLED, OUTSIDE, Outputs, empty_reasons, report, tally
 from kriglet.spatial.covariates import Covariates
 from kriglet.spatial.grid import Grid
 from kriglet.spatial.places import Places
@@ -62,7 +62,7 @@ class MapJob:
             arrays[name] = values.reshape(shape) if inside is None else np.full(shape, np.nan)
             if inside is not None:
                 arrays[name][inside] = values
-        return arrays, tally(predictive, self.model.floor_) + outside
+        return arrays, tally(predictive, self.model.value_range_) + outside
 
     def tiles(self, within: Tile | None = None) -> list[Tile]:
         """The tiles of the grid, or of a part of it."""
@@ -126,6 +126,9 @@ class MapJob:
         def write(dtype: str) -> None:
             with GeoTiffWriter(path, grid.shape, grid.transform, grid.crs, self.outputs.names, dtype, cog) as file:
                 totals.append(self.run(file.write, progress, client))
+                if not totals[-1][FILLED]:
+                    causes = [f"{count:,} because {reason}" for reason, count in empty_reasons(totals[-1]).items()]
+                    raise KrigletError(f"Every cell of the map is empty: {listed(causes)}.")
 
         with_enough_precision(write, dtype)
         return totals[-1]

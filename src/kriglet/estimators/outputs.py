@@ -12,8 +12,9 @@ from kriglet.errors import KrigletError, counted, notify
 from kriglet.models.checks import number
 
 TREND, RESIDUAL, EXTRAPOLATED = "trend", "residual", "extrapolated"
-NEGATIVE, FILLED, OUTSIDE = "negative", "filled", "outside"
-"""With EXTRAPOLATED, the keys of a tally that are not reasons for an empty cell."""
+NEGATIVE, EXCESSIVE, FILLED, OUTSIDE = "negative", "excessive", "filled", "outside"
+_NOT_EMPTY = (NEGATIVE, EXCESSIVE, FILLED, OUTSIDE, EXTRAPOLATED)
+"""The keys of a tally that are not reasons for an empty cell."""
 
 
 def shortest(value: float) -> str:
@@ -21,7 +22,11 @@ def shortest(value: float) -> str:
     >>> shortest(500.0), shortest(0.05), shortest(1e-7)
     ('500', '0.05', '1e-07')
     """
-    return repr(float(value) + 0.0).removesuffix(".0")
+    return repr(float(f"{value:.15g}") + 0.0).removesuffix(".0")
+
+
+def exceedance_name(threshold: float) -> str:
+    return f"p_exceed_{shortest(threshold)}"
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,14 @@ class Outputs:
     @property
     def names(self) -> list[str]:
         levels = [f"q{shortest(level)}" for level in self.quantiles]
-        thresholds = [f"p_exceed_{shortest(threshold)}" for threshold in self.exceed]
-        return ["prediction", *["sd"] * self.sd, *levels, *thresholds, *self.layers]
+        return ["prediction", *["sd"] * self.sd, *levels, *map(exceedance_name, self.exceed), *self.layers]
 
     def columns(self, predictive: Predictive) -> dict[str, np.ndarray]:
         values = [predictive.prediction, *([predictive.sd] if self.sd else [])]
-        values += [*map(predictive.quantile, self.quantiles), *map(predictive.exceedance, self.exceed)]
+        values += map(predictive.quantile, self.quantiles)
+        for threshold in self.exceed:  # an estimator may know a probability better than its distribution does
+            own = predictive.layers.get(exceedance_name(threshold))
+            values.append(predictive.exceedance(threshold) if own is None else own)
         layers = {RESIDUAL: predictive.mean - predictive.layers[TREND]} if TREND in self.layers else {}
         layers |= predictive.layers
         values += [np.where(np.isnan(values[0]), np.nan, layers.get(name, 0.0)) for name in self.layers]
@@ -62,23 +69,28 @@ class Outputs:
 
 def _numbers(what: str, given: Any) -> tuple[float, ...]:
     items: Iterable[Any] = () if given is None else np.ravel(np.array(given, object)).tolist()
-    return tuple(dict.fromkeys(number(what, item) for item in items))
+    return tuple(dict.fromkeys(float(shortest(number(what, item))) for item in items))
 
 
-def tally(predictive: Predictive, floor: float) -> Counter[str]:
-    """Count the targets without an answer, by reason; those filled; and those extrapolated or below `floor`."""
+def tally(predictive: Predictive, values: tuple[float, float]) -> Counter[str]:
+    """Count the targets without an answer, by reason; those filled; and those beyond the range of sampled `values`."""
+    (low, high), prediction = values, predictive.prediction
     counts = Counter({reason: int(np.count_nonzero(hit)) for reason, hit in predictive.gaps.items()})
     counts[FILLED] = len(predictive.mean) - counts.total()
-    counts[NEGATIVE] = int(np.count_nonzero(predictive.prediction < floor))
+    counts[NEGATIVE] = count_negative(prediction, values)
+    counts[EXCESSIVE] = int(np.count_nonzero(np.abs(prediction - (low + high) / 2) > (high - low or np.inf)))
     if EXTRAPOLATED in predictive.layers:
         counts[EXTRAPOLATED] = int(np.count_nonzero((predictive.layers[EXTRAPOLATED] > 0) & ~np.isnan(predictive.mean)))
     return counts
 
 
+def count_negative(prediction: np.ndarray, values: tuple[float, float]) -> int:
+    """The predictions below zero by more than rounding, if the range of sampled `values` is not."""
+    return int(np.count_nonzero(prediction < -1e-9 * values[1] - 1e-300)) if values[0] >= 0 else 0
+
+
 def empty_reasons(counts: Counter[str]) -> dict[str, int]:
-    return {
-        key: count for key, count in counts.items() if count and key not in (NEGATIVE, FILLED, OUTSIDE, EXTRAPOLATED)
-    }
+    return {key: count for key, count in counts.items() if count and key not in _NOT_EMPTY}
 
 
 def report(counts: Counter[str], noun: str) -> None:
@@ -93,6 +105,11 @@ def report(counts: Counter[str], noun: str) -> None:
         notify(
             f"{so_many(counts[NEGATIVE])} predicted negative, although no sample is. Nothing was clipped; "
             "a transform such as 'sqrt' or 'log' keeps predictions from going negative."
+        )
+    if counts[EXCESSIVE]:
+        notify(
+            f"{so_many(counts[EXCESSIVE])} predicted beyond the sampled values by over half their range. That is "
+            "extrapolation, or an undeclared nodata code in a covariate: check the sd there, or map within a boundary."
         )
     if counts[EXTRAPOLATED]:
         notify(

@@ -78,6 +78,8 @@ class RegressionKriging(SpatialEstimator):
         return features.table(places)[1] | self._template()._unusable(places)
 
     def _fit(self, samples: Samples, working: np.ndarray) -> None:
+        if isinstance(self.regressor, type):
+            raise KrigletError(f"regressor must be an instance, as in {self.regressor.__name__}(), not the class.")
         if not all(hasattr(self.regressor, method) for method in ("fit", "predict", "get_params")):
             raise KrigletError(f"regressor must be a scikit-learn regressor, not {self.regressor!r:.60}.")
         names = self._feature_names(samples.places.columns)

@@ -30,6 +30,9 @@ class LinearTrendEstimator(SpatialEstimator):
     def _unusable(self, places: Places) -> dict[str, np.ndarray]:
         return formula_gaps(self.trend, places)
 
+    def _taken_as_numbers(self) -> list[str]:
+        return [factor.label for factor in self.columns_.design.factors if factor.levels is None]
+
     def _observe(self, samples: Samples, working: np.ndarray, formula: str) -> Observations:
         self.columns_, drift = TrendColumns.fit(formula, self.degree, samples.places, self.frame_.map_axes(working))
         errors = np.zeros(len(samples)) if samples.error_variance is None else samples.error_variance

@@ -16,7 +16,7 @@ from kriglet.errors import KrigletError, counted, listed, notify
 from kriglet.estimators.field import Field
 from kriglet.estimators.kriging import Kriging
 from kriglet.estimators.mapping import MapJob, Progress
-from kriglet.estimators.outputs import NEGATIVE, report
+from kriglet.estimators.outputs import NEGATIVE, count_negative, report
 from kriglet.io.vectors import read_vector
 from kriglet.spatial.outline import polygons_of
 from kriglet.spatial.places import Places
@@ -61,7 +61,7 @@ def predict_zones(job: MapJob, polygons: Any, layer: str | None, progress: Progr
     shaped = bool(job.outputs.quantiles or job.outputs.exceed)
     predictive = with_moments(field.unit, mean, np.sqrt(variance), shaped) if field else Predictive(mean)
     columns = job.outputs.columns(predictive) | {COVERED: np.where(covered > _WHOLE, 1.0, covered)}
-    _give_notices(zones, frame.index, int(np.count_nonzero(mean < job.model.floor_)))
+    _give_notices(zones, frame.index, count_negative(mean, job.model.value_range_))
     if taken := [repr(name) for name in columns if name in frame.columns]:
         notify(f"The zones' own {listed(taken)} gave way to the results of the same name.")
     return frame.assign(**columns)

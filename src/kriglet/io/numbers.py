@@ -40,10 +40,10 @@ def likely_codes(values: NDArray[np.float64]) -> list[float]:
     ([-9999.0], [])
     """
     values = values[np.isfinite(values)]
-    if values.size == 0 or not _is_usual_code(np.array([values.min(), values.max()])).any():
+    if values.size == 0 or not is_usual_code(np.array([values.min(), values.max()])).any():
         return []
     distinct, counts = np.unique(values, return_counts=True)
-    suspect = _is_usual_code(distinct)
+    suspect = is_usual_code(distinct)
     others = distinct[~suspect]
     huge = np.abs(distinct[np.abs(distinct) >= _HUGE])
     if others.size == 0 or (huge.size and huge.min() / 1e6 < np.abs(others).max()):
@@ -73,6 +73,8 @@ def equals_code(values: NDArray[np.float64], code: float) -> NDArray[np.bool_]:
         return (values == code) | (values == float(np.float32(code)))
 
 
-def _is_usual_code(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    codes = np.concatenate([_USUAL_CODES.round(2), _USUAL_CODES.astype(np.float32)])
+def is_usual_code(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    singles = _USUAL_CODES.astype(np.float32)
+    # Long runs of nines round to a power of ten as float32, and a round million is a fair measurement.
+    codes = np.concatenate([_USUAL_CODES.round(2), singles[singles % 1000 != 0]])
     return np.isin(values, codes) | (np.abs(values) >= _HUGE)

@@ -26,6 +26,13 @@ def write_zones(frame: gpd.GeoDataFrame, path: str | os.PathLike) -> None:
     if suffix == ".csv":
         write_csv(pd.DataFrame(frame.drop(columns=frame.geometry.name)), path)
         return
+    # GeoPackage ignores case in names. The results come last, and keep theirs.
+    names: list[str] = []
+    for name in map(str, frame.columns[::-1]):
+        while name.lower() in map(str.lower, names):
+            name += "_"
+        names.append(name)
+    frame = frame.rename(columns=dict(zip(frame.columns[::-1], names, strict=True)))
     # GeoPackage takes a column named fid for its key, which must be unique whole numbers.
     key = "fid"
     while key in [str(name).lower() for name in frame.columns]:

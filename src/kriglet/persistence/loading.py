@@ -48,4 +48,5 @@ def _restore(stored: dict[str, Any], trusted: list[str]) -> SpatialEstimator:
     model.notices_ = [str(notice) for notice in stored["notices"]]
     if stored["input_columns"] is not None:
         model.n_features_in_ = int(stored["input_columns"])
+    model.settings_ = model.settings()
     return model

@@ -14,6 +14,8 @@ def save(model: SpatialEstimator, path: str | os.PathLike) -> None:
     if not isinstance(path, str | os.PathLike):
         raise KrigletError(f"Expected the path of a file, but got {type(path).__name__}.")
     model.require_fit()
+    if getattr(model, "settings_", None) not in (None, model.settings()):
+        raise KrigletError("The model's parameters have changed since it was fitted. Fit it again, then save it.")
     stored = {
         "estimator": store_estimator(model),
         "samples": store_samples(model.samples_),

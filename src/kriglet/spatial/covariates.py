@@ -76,6 +76,11 @@ class Covariates:
     def names(self) -> list[str]:
         return list(self._layers)
 
+    @property
+    def classes(self) -> list[str]:
+        """The names of the layers that were declared `Categorical`."""
+        return [name for name, layer in self._layers.items() if layer.is_class]
+
     def sample(self, x: Any, y: Any, crs: Any, names: Iterable[str] | None = None) -> dict[str, Any]:
         """Each covariate at each point: float64 with NaN, or a `pandas.Categorical`."""
         sampled = {}
@@ -127,7 +132,10 @@ def _parts(name: str | None, source: Source, band: Any) -> list[tuple[str, Any, 
         if wanted is None:
             coordinates = find_coordinates(source.names) or ()
             return [(str(column), source, column) for column in source.names if column not in coordinates]
-        return [(str(name or wanted), source, find_column(wanted, source.names))]
+        try:
+            return [(str(name or wanted), source, find_column(wanted, source.names))]
+        except KrigletError as error:
+            raise KrigletError(f"A covariate from a table of cells is named after its column. {error}") from error
     if isinstance(source, dict):
         if wanted is None:
             return [part for label, raster in source.items() for part in _parts(label, raster, None)]

@@ -12,6 +12,7 @@ import numpy as np
 import pyproj
 import shapely
 from affine import Affine
+from shapely.affinity import translate
 
 from kriglet import limits
 from kriglet.errors import KrigletError
@@ -86,6 +87,10 @@ class Grid:
     def within(self, boundary: Any, layer: str | None = None) -> Grid:
         """The same cells, masked by `boundary` as well as by any boundary they already have."""
         outline, crs = read_outline(boundary, self.crs, layer)
+        if crs is not None and crs.is_geographic:  # one may run from 0 to 360, and the other from -180 to 180
+            turns = [translate(outline, turn) for turn in (-360, 0, 360)]
+            turns = [each for each in turns if each.bounds[0] < self.bounds[2] and each.bounds[2] > self.bounds[0]]
+            outline = shapely.union_all(turns) if turns else outline
         if self.boundary is not None:
             outline = shapely.multipolygons(polygons_of(outline.intersection(self.boundary)))
         if not outline.intersects(shapely.box(*self.bounds)):

@@ -1,17 +1,20 @@
-"""Catching samples and maps that cannot belong together."""
+"""Catching samples, targets and maps that cannot belong together."""
 
 import dataclasses
 
 import numpy as np
+import pandas as pd
 
-from kriglet.errors import KrigletError
+from kriglet.errors import KrigletError, counted, listed, notify
 from kriglet.io.crs import describe_crs
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.grid import Grid
 from kriglet.spatial.places import Places
 
+MIX_UP = "A CRS may be wrong, or the x and y columns swapped."
 _FAR = 3.0
-"""A grid further from the samples than this many times the size of either is taken for a mistake."""
+"""Further from the samples than this many times their extent (or a grid's, if larger) is taken for a mistake."""
+_STRAY = 30.0
 
 
 def refuse_distant_grid(samples: Places, grid: Grid) -> None:
@@ -29,9 +32,29 @@ def refuse_distant_grid(samples: Places, grid: Grid) -> None:
         size = max(np.linalg.norm(np.ptp(own, axis=0)), np.linalg.norm(np.ptp(lattice, axis=0)))
         if np.linalg.norm(gap) <= _FAR * size:
             return
-    x, y = samples.coords[0, :2]
-    raise KrigletError(
+    raise outside_the_map(samples, grid)
+
+
+def outside_the_map(samples: Places, grid: Grid) -> KrigletError:
+    (x, y), (left, bottom, right, top) = samples.coords[0, :2], grid.bounds
+    return KrigletError(
         f"The samples lie far outside the map: the first is at ({x:.10g}, {y:.10g}) in {describe_crs(samples.crs)}, "
         f"and the map spans ({left:.10g}, {bottom:.10g}) to ({right:.10g}, {top:.10g}) in {describe_crs(grid.crs)}. "
-        "A CRS may be wrong, or the x and y columns swapped."
+        f"{MIX_UP}"
     )
+
+
+def far_from(box: np.ndarray, working: np.ndarray) -> np.ndarray:
+    """Which points lie far outside the samples' `box`: its lowest and highest corner, in working coordinates."""
+    gaps = np.maximum(np.maximum(box[0] - working, working - box[1]), 0)
+    return np.einsum("td,td->t", gaps, gaps) > (_FAR**2 * np.sum((box[1] - box[0]) ** 2) or np.inf)
+
+
+def notice_strays(working: np.ndarray, labels: pd.Index) -> None:
+    """Name the few samples far from all the rest, as one is whose missing coordinates were written as 0, 0."""
+    distances = np.linalg.norm(working - np.median(working, axis=0), axis=1)
+    usual = np.quantile(distances, 0.9, method="lower")
+    if usual and len(working) >= 10 and (stray := distances > _STRAY * usual).any():
+        notify(
+            f"{counted(int(stray.sum()), 'sample')} far from all others may be misplaced: rows {listed(labels[stray])}."
+        )

@@ -55,6 +55,11 @@ class Source:
     """What covariates and values are looked up in. An array's columns are x0, x1, ... if `coords` picks among them."""
     coordinate_names: tuple[Any, ...] = ()
     labels: pd.Index | None = None
+    from_geometry: bool = False
+
+    def flattened(self) -> "Source":
+        """Without a third coordinate."""
+        return replace(self, places=replace(self.places, coords=self.places.coords[:, :2]))
 
     @property
     def index(self) -> pd.Index:
@@ -120,7 +125,7 @@ def _in_array(X: Any, coords: Sequence[Any] | None, crs: CRS | None) -> Source:
 def _in_table(table: pd.DataFrame, coords: Sequence[Any] | None, crs: CRS | None) -> Source:
     geometry = _geometry(table)
     if geometry is not None and coords is None:
-        return Source(Places(_point_coordinates(geometry), geometry.array.crs or crs), table)
+        return Source(Places(_point_coordinates(geometry), geometry.array.crs or crs), table, from_geometry=True)
     if coords is None and (coords := find_coordinates(table.columns)) is None:
         raise KrigletError(
             f"No columns are named like coordinates among {listed([repr(name) for name in table.columns], 20)}. "
@@ -183,7 +188,13 @@ def as_floats(values: Any, what: str) -> np.ndarray:
 
 
 def _first_texts(values: Any) -> str | None:
-    if not isinstance(values, pd.Series) or values.dtype.kind != "O":
+    if not isinstance(values, pd.Series):
+        values = (
+            pd.Series(list(values))
+            if isinstance(values, list | tuple | np.ndarray) and np.asarray(values, object).ndim == 1
+            else None
+        )
+    if values is None or values.dtype.kind != "O":
         return None
     wrong = values[pd.to_numeric(values.astype(object), errors="coerce").isna() & values.notna()]
     if wrong.empty:

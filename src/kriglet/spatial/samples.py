@@ -78,6 +78,8 @@ def read_samples(source: Source, y: Any, error_variance: Any, covariates: Sequen
         if (errors < 0).any():
             raise KrigletError(f"error_variance cannot be negative, but is in rows {listed(source.index[errors < 0])}.")
     columns = {name: source.column(name) for name in covariates if name in source.names}
+    for label, column in columns.items():
+        _check_covariate(label, column, source, facts.get("real_codes") or ())
     derived = {name: (AXES.index(name), False) for name in covariates if name not in columns}
     # A covariate that only happens to equal a coordinate at the samples may differ from it elsewhere.
     coordinates = {*source.coordinate_names, *map(facts.get, AXES), *AXES, *chain(*coordinate_pairs(source.names))}
@@ -95,6 +97,17 @@ def read_samples(source: Source, y: Any, error_variance: Any, covariates: Sequen
         f"{name!r} is missing or infinite": ~np.isfinite(values),
     }
     return samples.without(gaps if errors is None else gaps | {"error_variance is missing": ~np.isfinite(errors)})
+
+
+def _check_covariate(name: str, column: Any, source: Source, real_codes: Sequence[float]) -> None:
+    if column.dtype == float:
+        refuse_missing_codes(column, source.index, name, real_codes)
+    elif isinstance(column, np.ndarray) and column.dtype == object:
+        # One damaged cell must not turn measurements into classes.
+        texts = pd.Series(pd.unique(column)).dropna().astype(str)
+        numbers = int(pd.to_numeric(texts, errors="coerce").notna().sum())
+        if (texts.str.match(r"\s*[<>]\s*[\d.]").any() and numbers) or 0.8 * len(texts) < numbers > 10:
+            as_floats(source.series(name), f"The covariate {name!r} (if not declared a pandas Categorical)")
 
 
 def available_names(source: Source) -> list[str]:

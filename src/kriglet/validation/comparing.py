@@ -137,6 +137,11 @@ class _Entrants:
 
 def _in_common(samples: dict[str, Samples]) -> dict[str, Samples]:
     shared = reduce(np.intersect1d, [own.positions for own in samples.values()])
+    if len(quantities := {own.name for own in samples.values()}) > 1:
+        raise KrigletError(
+            f"The methods predict different things ({listed(sorted(quantities))}), so their errors cannot be compared. "
+            "Compare indicator models with each other only, with baselines=False."
+        )
     if not len(shared):
         raise KrigletError("No sample is usable by all the methods: each row lacks a covariate of one of them.")
     if any(len(own) > len(shared) for own in samples.values()):
@@ -192,7 +197,9 @@ def _run_all(
             report(name, steps)
         # Only rows that every method predicts are scored, so such a one would spoil the comparison for all.
         if (empty := validation.table["prediction"].isna().mean()) > 0.5:
-            raise KrigletError(f"It gives no prediction for {empty:.0%} of the held-out samples.")
+            raise KrigletError(
+                f"{name!r} has no prediction for {empty:.0%} of the held-out samples: is the radius too small?"
+            )
         return validation
 
     return entrants.each(checked)

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from kriglet.errors import KrigletError, collect_notices, counted
 from kriglet.estimators.base import SpatialEstimator
+from kriglet.spatial.overlap import MIX_UP
 from kriglet.spatial.samples import Samples, with_derived
 from kriglet.validation.folds import Folds, make_folds
 from kriglet.validation.kinds import is_costly, require_estimator
@@ -44,6 +45,8 @@ def validate_on(fitted: SpatialEstimator, test: Samples) -> Validation:
     if dimensions[0] != dimensions[1]:
         raise KrigletError("The test samples have {} coordinates, and the fitted ones {}.".format(*dimensions))
     test = replace(test, places=with_derived(test.places.in_crs(fitted.crs_), fitted.samples_.derived))
+    if fitted.notice_distant(test.places):
+        raise KrigletError(f"The test samples lie far outside the area of the fitted ones. {MIX_UP}")
     rows = judge(fitted.observed_distribution(test), test.values)
     return Validation.of(test, rows, np.zeros(len(test), int), TEST_SET, False)
 

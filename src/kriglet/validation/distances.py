@@ -68,7 +68,7 @@ def notice_unlike_distances(folds: Folds, samples: Samples, area: Any) -> None:
     held_out, mapped = _measure(folds, places, *embedded).medians
     where = "the area between the samples" if area is None else "the map"
     facts = f"a held-out sample is typically {figure(held_out)} from a training sample, and {where} {figure(mapped)}"
-    remedy = "cv=KNNDM(grid) matches the map's distances"
+    remedy = "cv=KNNDM(grid) (--cv knndm) matches the map's distances"
     if mapped > _TOO_CLOSE * held_out:
         notify(
             f"The samples are clustered, or cover only part of the map: {facts}. The scores are likely to be too good, "

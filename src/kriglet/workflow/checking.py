@@ -11,6 +11,7 @@ from kriglet.core.sites import group_rows
 from kriglet.errors import counted, listed, notify
 from kriglet.io.crs import unit_name
 from kriglet.spatial.frame import Frame
+from kriglet.spatial.overlap import notice_strays
 from kriglet.spatial.places import Places
 from kriglet.workflow.account import Account
 from kriglet.workflow.inputs import Inputs, load_inputs
@@ -69,6 +70,7 @@ def _describe_layout(inputs: Inputs, account: Account) -> None:
     account.data["repeated_locations"] = int(repeats.sum())
     rows = f": rows {listed(samples.index[repeats[location]])}" if repeats.any() else ""
     account.say("Repeats", counted(int(repeats.sum()), "repeated location") + rows)
+    notice_strays(working, samples.index)
     if len(first) > 1:
         nearest = cKDTree(working[first]).query(working[first], 2)[0][:, 1]
         account.data["spacing"] = spacing = _spread(nearest)

@@ -11,13 +11,13 @@ import shapely
 from pyproj import CRS
 
 from kriglet.errors import KrigletError, counted, listed, notify
-from kriglet.io.crs import describe_crs, parse_crs, reproject
+from kriglet.io.crs import beyond_degrees, describe_crs, parse_crs, reproject
 from kriglet.io.points import read_points
 from kriglet.spatial.covariates import Categorical, Covariates
 from kriglet.spatial.expressions import select_rows
 from kriglet.spatial.extraction import extract
 from kriglet.spatial.grid import Grid
-from kriglet.spatial.overlap import refuse_distant_grid
+from kriglet.spatial.overlap import outside_the_map, refuse_distant_grid
 from kriglet.spatial.places import Places
 from kriglet.spatial.projections import fitting_projection, keeps_distances
 from kriglet.workflow.options import Area, Inspection, Layout, Reading
@@ -59,6 +59,8 @@ def load_inputs(options: Inspection) -> Inputs:
     samples = read_samples(options)
     reading, source_crs = samples.attrs["kriglet"], samples.crs
     places = Places(shapely.get_coordinates(samples.geometry.to_numpy()), source_crs)
+    if source_crs is None and _could_be_degrees(places.coords):
+        notify("The coordinates may be degrees, but are taken as planar. If they are degrees, say so with --crs 4326.")
     grid = make_grid(options, places)
     refuse_distant_grid(places, grid)
     _count_outside(samples, places, grid)
@@ -72,6 +74,12 @@ def load_inputs(options: Inspection) -> Inputs:
         samples = samples.to_crs(grid.crs)
     samples.attrs["kriglet"] = reading
     return Inputs(samples, reading, source_crs, covariates, grid)
+
+
+def _could_be_degrees(coords: np.ndarray) -> bool:
+    """In range, and unlike a local grid, which starts near its origin."""
+    away = np.abs(coords).min(axis=0).max() > 2 * np.ptp(coords, axis=0).max()
+    return bool(away and not beyond_degrees(coords[:, 0], coords[:, 1]).any())
 
 
 def read_samples(options: Reading) -> gpd.GeoDataFrame:
@@ -123,9 +131,8 @@ def make_grid(options: Area, samples: Places) -> Grid:
 
 
 def _on_boundary(options: Area, samples: Places, crs: CRS | None) -> Grid:
-    if samples.crs is not None:
-        # Coarse, and in the boundary's own CRS: projected for misplaced samples, it would fail for the wrong reason.
-        refuse_distant_grid(samples, Grid.from_boundary(options.boundary))
+    # Coarse, and in the boundary's own CRS: projected for misplaced samples, it would fail for the wrong reason.
+    refuse_distant_grid(samples, Grid.from_boundary(options.boundary))
     return Grid.from_boundary(options.boundary, options.resolution, crs)
 
 
@@ -133,6 +140,8 @@ def _around(samples: Places, resolution: float | None, crs: CRS | None) -> Grid:
     coords = samples.in_crs(crs).coords[:, :2]
     if not np.isfinite(coords).all():
         raise KrigletError(f"The samples lie outside what {describe_crs(crs)} can show. Check --crs and --to-crs.")
+    if crs is not None and crs.is_geographic and np.ptp(coords[:, 0] % 360) < np.ptp(coords[:, 0]) - 1:
+        coords = np.column_stack([coords[:, 0] % 360, coords[:, 1]])  # across the antimeridian
     low, high = coords.min(axis=0), coords.max(axis=0)
     margin = _MARGIN * (high - low).max() or resolution
     if not margin:
@@ -147,7 +156,19 @@ def _around(samples: Places, resolution: float | None, crs: CRS | None) -> Grid:
 def _count_outside(samples: gpd.GeoDataFrame, places: Places, grid: Grid) -> None:
     area = shapely.box(*grid.bounds) if grid.boundary is None else grid.boundary
     shapely.prepare(area)
-    outside = ~shapely.intersects_xy(area, *reproject(places.coords[:, 0], places.coords[:, 1], places.crs, grid.crs))
+    x, y = reproject(places.coords[:, 0], places.coords[:, 1], places.crs, grid.crs)
+    if grid.crs is not None and grid.crs.is_geographic:
+        x = (x - grid.bounds[0]) % 360 + grid.bounds[0]
+    outside = ~shapely.intersects_xy(area, x, y)
+    # A small field amid a wider survey is usual. Samples in a speck beside the map are in the wrong unit.
+    if (
+        outside.all()
+        and grid.boundary is not None
+        and not shapely.box(x.min(), y.min(), x.max(), y.max()).intersects(area)
+    ):
+        speck = np.hypot(np.ptp(x), np.ptp(y)) < shapely.distance(area, shapely.points(x[0], y[0]))
+        if speck or not np.isfinite(x + y).all():
+            raise outside_the_map(places, grid)
     if outside.any():
         notify(
             f"{counted(int(outside.sum()), 'sample')} outside the {'map' if grid.boundary is None else 'boundary'} "

@@ -18,9 +18,10 @@ from kriglet.workflow.inputs import Inputs, load_inputs
 from kriglet.workflow.methods import candidates, require_rasters, validation_scheme
 from kriglet.workflow.options import Bands, Contest, Recipe
 from kriglet.workflow.recipe_file import fingerprints, input_files, read_recipe, recipe_text
-from kriglet.workflow.results_folder import SUMMARY, as_json, results_folder
+from kriglet.workflow.results_folder import SUMMARY, as_json, results_folder, written_earlier
 
 _FEWEST_TO_VALIDATE = 3
+_RECIPE = "recipe.toml"
 
 
 @dataclass(frozen=True)
@@ -44,21 +45,31 @@ def make_map(recipe: Recipe | Path, out: Path, stage: Stage = silent, client: An
     """Carry out a recipe, or the one in a file. The results appear in the folder `out` all together, or not at all."""
     account = Account({"kriglet": __version__})
     with collect_notices() as notices:
+        # A recipe that is run where it lies may have been written or annotated by hand, so it stays as it is.
+        in_place = isinstance(recipe, Path) and recipe.resolve() == (out.expanduser() / _RECIPE).resolve()
         recipe = read_recipe(recipe) if isinstance(recipe, Path) else recipe
-        account.data["notices"] = notices
-        with results_folder(out, _file_names(recipe), input_files(recipe)) as staging:
+        account.data["notices"], listed_earlier = notices, written_earlier(out.expanduser())
+        with results_folder(out, _file_names(recipe), input_files(recipe), _RECIPE if in_place else None) as staging:
             result = _map_into(staging, recipe, account, stage, client)
             if recipe.netcdf:
                 _write_netcdf(result.raster, staging / "map.nc")
-            (staging / "recipe.toml").write_text(
-                recipe_text(recipe, result.digests, out.expanduser()), encoding="utf-8"
-            )
+            if not in_place:
+                (staging / _RECIPE).write_text(recipe_text(recipe, result.digests, out.expanduser()), encoding="utf-8")
             if recipe.report:
                 from kriglet.workflow.report import write_report
 
                 stage("Writing the report")
                 write_report(result, staging / "report.html")
-            account.add_files(sorted({SUMMARY, *(path.name for path in staging.iterdir())}), out)
+            account.add_files(
+                sorted(
+                    {
+                        SUMMARY,
+                        *[_RECIPE] * (not in_place or _RECIPE in listed_earlier),
+                        *(path.name for path in staging.iterdir()),
+                    }
+                ),
+                out,
+            )
             (staging / SUMMARY).write_text(as_json(account.data), encoding="utf-8")
     for notice in notices:
         notify(notice)
@@ -72,7 +83,7 @@ def _file_names(recipe: Recipe) -> list[str]:
         "zones.gpkg": recipe.zones,
         "zones.csv": recipe.zones,
     }
-    return ["map.tif", SUMMARY, "cv.csv", "model.kriglet", "recipe.toml", *filter(optional.get, optional)]
+    return ["map.tif", SUMMARY, "cv.csv", "model.kriglet", _RECIPE, *filter(optional.get, optional)]
 
 
 def _map_into(staging: Path, recipe: Recipe, account: Account, stage: Stage, client: Any) -> MapResult:
@@ -180,10 +191,14 @@ def choose_model(
     try:
         comparison = compare_methods(options, inputs, models, stage)
     except KrigletError as error:
-        if only is None or options.cv != "auto":
+        if only is None and options.radius is None:
             raise
+        name = "kriging" if only is None else options.method
+        only = only or fitted(name)
         notify(f"The map could not be validated. {error}")
-        return options.method, only, None
+        return name, only, None
+    if only is None and not models[comparison.choice].has_uncertainty:
+        notify("IDW was chosen, so the map has no sd band. --method kriging gives one.")
     return comparison.choice, only or fitted(comparison.choice), comparison
 
 

@@ -9,6 +9,7 @@ from kriglet.estimators.kriging import Kriging
 from kriglet.estimators.regression_kriging import RegressionKriging
 from kriglet.estimators.trend import Trend
 from kriglet.io.columns import degree_axis, folded
+from kriglet.models.fit_options import VariogramFit
 from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.spatial.formula import Formula
 from kriglet.spatial.places import locate
@@ -44,6 +45,8 @@ def _neighbourhood(options: Modelling) -> Neighbourhood | str:
 
 
 def make_kriging(options: Modelling, trend: str) -> Kriging:
+    if "(" not in options.variogram:
+        VariogramFit(options.variogram)  # a mistyped name is refused here, rather than in a validation fold
     return Kriging(options.variogram, trend, options.degree, None, options.transform, _neighbourhood(options))
 
 
@@ -55,7 +58,11 @@ def _forest(options: Modelling, inputs: Inputs) -> RegressionKriging:
     # Bounded bags keep a forest on very many samples from outgrowing memory.
     bag = _FOREST_TRIED_UP_TO if len(inputs.samples) > 2 * _FOREST_TRIED_UP_TO else None
     forest = RandomForestRegressor(150, min_samples_leaf=3, max_features=0.67, max_samples=bag, random_state=0)
-    return RegressionKriging(forest, inputs.covariates.names, make_kriging(options, "1"))
+    kriging, values = make_kriging(options, "1"), inputs.samples[inputs.value]
+    # A forest has no likelihood by which to choose a transform, and skewed amounts would go negative without one.
+    if options.transform == options.variogram == "auto" and values.min() >= 0 and values.skew() > 1:
+        kriging.set_params(transform="sqrt")
+    return RegressionKriging(forest, inputs.covariates.names, kriging)
 
 
 def candidates(options: Contest, inputs: Inputs, needs_uncertainty: bool = False) -> dict[str, SpatialEstimator]:
@@ -66,6 +73,7 @@ def candidates(options: Contest, inputs: Inputs, needs_uncertainty: bool = False
         raise KrigletError("IDW has no trend and no uncertainty, so it takes no covariates, quantiles or thresholds.")
     if options.method == "trend" and not has_trend:
         raise KrigletError("--method trend needs a --covariate, a --trend or a --degree.")
+    _refuse_unused(options)
     makers: dict[str, Any] = {
         "kriging": lambda: make_kriging(options, trend),
         "idw": lambda: IDW("auto" if options.power is None else options.power, _neighbourhood(options)),
@@ -85,6 +93,19 @@ def candidates(options: Contest, inputs: Inputs, needs_uncertainty: bool = False
         "ordinary kriging": has_trend and options.trend is None and not options.degree,
     }
     return {name: makers[name]() for name, applies in wanted.items() if applies}
+
+
+def _refuse_unused(options: Contest) -> None:
+    kriging_only = {
+        "--variogram": options.variogram != "auto",
+        "--transform": options.transform not in ("auto", "none"),
+        "--error-variance": options.error_variance is not None,
+    }
+    near = {"--max-points": options.max_points is not None, "--radius": options.radius is not None}
+    power = {"--power": options.power is not None}
+    unused = {"auto": {}, "idw": kriging_only, "trend": kriging_only | near | power}.get(options.method, power)
+    if names := [name for name, given in unused.items() if given]:
+        raise KrigletError(f"--method {options.method} has no use for {listed(names)}.")
 
 
 def validation_scheme(options: Contest, inputs: Inputs) -> Any:

@@ -7,6 +7,8 @@ from kriglet.estimators.base import SpatialEstimator
 from kriglet.io.zones import write_zones
 from kriglet.persistence.loading import load
 from kriglet.spatial.extraction import extract
+from kriglet.spatial.overlap import MIX_UP
+from kriglet.spatial.places import locate
 from kriglet.workflow.account import Account, Stage
 from kriglet.workflow.inputs import make_grid, open_covariates, read_file
 from kriglet.workflow.mapping import write_map
@@ -35,6 +37,8 @@ def _at_points(model: SpatialEstimator, path: Path, options: Reuse, account: Acc
         raise KrigletError("--points cannot go with the options that describe a grid.")
     points, covariates = read_file(path, options), open_covariates(options)
     points = points if points.crs or not model.crs_ else points.set_crs(model.crs_)
+    if model.notice_distant(locate(points).places.in_crs(model.crs_)):
+        raise KrigletError(f"The points lie far outside the area that the model sampled. {MIX_UP}")
     points = extract(points, covariates) if covariates.names else points
     found = model.predict_points(
         points,

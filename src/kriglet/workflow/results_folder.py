@@ -15,19 +15,20 @@ SUMMARY = "summary.json"
 
 
 @contextmanager
-def results_folder(folder: Path, names: list[str], inputs: list[Path]) -> Iterator[Path]:
-    """A staging folder for the files `names`, which replace an earlier run's results all at once."""
+def results_folder(folder: Path, names: list[str], inputs: list[Path], kept: str | None = None) -> Iterator[Path]:
+    """A staging folder for the files `names`, which replace an earlier run's results (but for `kept`) all at once."""
     folder = folder.expanduser()
-    earlier = _written_earlier(folder)
-    if foreign := [name for name in names if os.path.lexists(folder / name) and name not in earlier]:
+    earlier = [name for name in written_earlier(folder) if name != kept]
+    if foreign := [name for name in names if os.path.lexists(folder / name) and name not in (*earlier, kept)]:
         raise KrigletError(
             f"{folder} already holds {listed(foreign)}, which no earlier kriglet map lists as its own. "
             "Move that away, or choose another --out."
         )
     for name in earlier:
         _refuse_overwriting(folder / name, inputs)
-    # A viewer's statistics of the old map would be shown for the new one.
-    with whole_folder(folder, [*earlier, *(f"{name}.aux.xml" for name in earlier if name.endswith(".tif"))]) as staging:
+    # A viewer's statistics and overviews of the old map would be shown for the new one.
+    sidecars = [name + suffix for name in earlier if name.endswith(".tif") for suffix in (".aux.xml", ".ovr")]
+    with whole_folder(folder, [*earlier, *sidecars]) as staging:
         yield staging
 
 
@@ -47,7 +48,7 @@ def _refuse_overwriting(output: Path, inputs: list[Path]) -> None:
         raise KrigletError(f"{output} is an input, and would be overwritten. Choose another --out.")
 
 
-def _written_earlier(folder: Path) -> list[str]:
+def written_earlier(folder: Path) -> list[str]:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         return [name for name in summary["files"] if isinstance(name, str)] if "kriglet" in summary else []
