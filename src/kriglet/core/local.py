@@ -104,7 +104,8 @@ class LocalSystem(System):
     def _whitening(self) -> Iterator[tuple[np.ndarray, Solution, np.ndarray]]:
         """Vecchia's: sites, as kriged from their nearest predecessors in a fixed random order, with the errors' sd."""
         sites, ranks = self.sites, np.random.default_rng(0).permutation(len(self.sites))
-        search, terms = self.search.labelled(ranks), int(is_unbounded(self.model))
+        # Among all sites alike, whatever groups the search for predictions keeps.
+        search, terms = NeighbourSearch.labelled(self.search, ranks), int(is_unbounded(self.model))
 
         def whiten(part: slice) -> tuple[np.ndarray, Solution, np.ndarray]:
             rows = search.order[part]

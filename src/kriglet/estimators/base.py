@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from pyproj import CRS
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import TransformerTags
 
@@ -21,11 +21,12 @@ from kriglet.estimators.cluster import lazy_map
 from kriglet.estimators.decisions import Decisions
 from kriglet.estimators.mapping import MapJob, Progress
 from kriglet.estimators.outputs import EXTRAPOLATED, Outputs, report, tally
+from kriglet.estimators.parameters import Parameterised
+from kriglet.estimators.targets import locate_targets
 from kriglet.io.columns import find_column, folded
 from kriglet.io.crs import describe_crs, parse_crs, unit_name
 from kriglet.io.numbers import is_usual_code
 from kriglet.models.checks import number
-from kriglet.models.variogram import Variogram
 from kriglet.spatial.covariates import Covariates
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.grid import Grid
@@ -49,7 +50,7 @@ class Summary(str):
         return str(self)
 
 
-class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
+class SpatialEstimator(Decisions, RegressorMixin, Parameterised):
     """A subclass supplies `_fit` and `_predict`, in working coordinates, and names the covariates that it needs."""
 
     has_uncertainty: ClassVar[bool] = True
@@ -74,10 +75,6 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
         for notice in notices:
             notify(notice)
         return self
-
-    def settings(self) -> str:
-        """The parameters as text, by which a change since `fit` can be told."""
-        return repr({name: value for name, value in self.get_params().items() if not hasattr(value, "get_params")})
 
     def read_samples(self, X: Any, y: Any, error_variance: Any = None) -> Samples:
         """The rows of the caller's data that this estimator can use, in its CRS."""
@@ -151,26 +148,6 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², as in scikit-learn. `y` may name a column."""
         return float(super().score(X, X[find_column(y, X.columns)] if isinstance(y, str) else y, sample_weight))
-
-    def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. Nested names such as `variogram__range` replace the immutable value with a new one."""
-        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
-        nested: dict[str, dict[str, Any]] = {}
-        for name, value in params.items():
-            if "__" in name:
-                owner, _, inner = name.partition("__")
-                nested.setdefault(owner, {})[inner] = value
-        for owner, changes in nested.items():
-            value = self.get_params(deep=False).get(owner)
-            if hasattr(value, "set_params"):
-                value.set_params(**changes)
-            elif isinstance(value, Variogram):
-                setattr(self, owner, value.replace(**changes))
-            elif dataclasses.is_dataclass(value) and changes.keys() <= vars(value).keys():
-                setattr(self, owner, dataclasses.replace(value, **changes))  # type: ignore[type-var]
-            else:
-                raise KrigletError(f"Invalid parameter {owner}__{next(iter(changes))}: {owner} is {value!r}.")
-        return self
 
     # Predicting
 
@@ -278,10 +255,10 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
             raise KrigletError(f"The samples have {counted(dimensions, 'coordinate')}. {remedy}")
         refuse_distant_grid(self.samples_.places, grid)
         layers = Covariates(covariates)
-        if lacking := [repr(name) for name in self._needed() if folded(name) not in map(folded, layers.names)]:
-            raise KrigletError(
-                f"The map needs {listed(lacking)} in every cell. Give covariates={{name: raster}} (--covariate)."
-            )
+        if lacking := [
+            repr(name) for name in self.needed_covariates() if folded(name) not in map(folded, layers.names)
+        ]:
+            raise KrigletError(f"The map needs {listed(lacking)} in every cell. Give it in covariates= (--covariate).")
         for name in self._taken_as_numbers():
             if name in layers.classes:
                 notify(f"{name!r} is Categorical on the map, but was fitted as a number. Fit on extract's output.")
@@ -291,7 +268,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
 
     def places_at(self, coords: np.ndarray, crs: CRS | None, covariates: Covariates) -> Places:
         """Places ready for `distribution`, with the covariates read at them."""
-        names = {name: find_column(name, covariates.names) for name in self._needed()}
+        names = {name: find_column(name, covariates.names) for name in self.needed_covariates()}
         found = covariates.sample(coords[:, 0], coords[:, 1], crs, names.values()) if names and len(coords) else {}
         columns = {name: found[layer] for name, layer in names.items()} if found else {}
         for name, (low, high) in self.covariate_ranges_.items():
@@ -324,7 +301,8 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
     def _taken_as_numbers(self) -> list[str]:
         return list(self.covariate_ranges_)
 
-    def _needed(self) -> list[str]:
+    def needed_covariates(self) -> list[str]:
+        """The covariates that targets must bring, since they do not follow from the coordinates."""
         return [name for name in self.samples_.places.columns if name not in self.samples_.derived]
 
     def _checked(self, outputs: Outputs) -> Outputs:
@@ -342,26 +320,7 @@ class SpatialEstimator(Decisions, RegressorMixin, BaseEstimator):
     def _locate(self, X: Any) -> Source:
         """Targets in the model's CRS, with the covariates that it needs."""
         self.require_fit()
-        coords, own = self.coords_and_crs()[0] or self.samples_.coordinate_names or None, self.samples_
-        is_table = isinstance(X, pd.DataFrame)
-        by_position = coords is not None and not any(isinstance(name, str) for name in coords)
-        has_names = is_table and coords is not None and all(name in X.columns for name in np.ravel(coords))
-        explicit = self.coords_and_crs()[0] is not None or getattr(X, "active_geometry_name", None) is None
-        # The fitted columns mean what they meant then; others speak for themselves, as longitude and latitude do.
-        source = locate(X, coords, self.crs_) if by_position or (has_names and explicit) else locate(X)
-        dimensions, expected = source.places.coords.shape[1], own.places.coords.shape[1]
-        if source.from_geometry and (dimensions, expected) == (3, 2):
-            source, dimensions = source.flattened(), 2
-        if by_position and not is_table and source.table is not None:
-            dimensions, expected = source.table.shape[1], getattr(self, "n_features_in_", source.table.shape[1])
-        if dimensions != expected:
-            raise KrigletError(
-                f"X has {dimensions} features, but {type(self).__name__} is expecting {expected} features as input: "
-                "a row of coordinates for each point, like the samples'. Reshape your data if it is one point."
-            )
-        columns = {name: source.column(name) for name in self._needed()}
-        places = dataclasses.replace(source.places, columns=columns).in_crs(self.crs_)
-        return dataclasses.replace(source, places=with_derived(places, own.derived))
+        return locate_targets(self, X)
 
     def notice_distant(self, places: Places) -> bool:
         """Give notice of places far from all samples, and say whether all of them are."""

@@ -6,6 +6,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 from pyproj import CRS
 
@@ -105,12 +106,15 @@ def read_points(
         found_crs = crs_of_geometry(raw, geometry.crs, given_crs, points)
         frame = frame.drop(columns=geometry.name, errors="ignore")
 
+    raw_facts, rows_read, text_facts = raw.facts, len(raw.frame), converter.facts
+    del raw, converter
+    pa.default_memory_pool().release_unused()  # or Arrow keeps the text's memory, where nothing else can use it
     samples = _with_points(frame, points, found_crs)
     facts = {
-        **raw.facts,
-        **converter.facts,
+        **raw_facts,
+        **text_facts,
         **{"x": x, "y": y, "z": z, "value": value, "real_codes": real_codes},
-        "rows_read": len(raw.frame),
+        "rows_read": rows_read,
         "rows_excluded": int((~chosen).sum()),
         "rows_dropped": int((chosen & ~usable).sum()),
     }
