@@ -171,8 +171,9 @@ def test_one_to_three_samples(near, count, variogram):
 def test_rain_never_goes_negative_unnoticed():
     coords, latent = field(120, 3)
     rain, grid = np.maximum(latent, 0) ** 3, kg.Grid.from_bounds((0, 0, 100, 100), 2)
-    maps = kg.Kriging().fit(coords, rain).predict_grid(grid, quantiles=[0.05])
-    assert maps.prediction.min() >= 0 and maps["q0.05"].min() >= 0
+    for model in (kg.Kriging(), kg.RegressionKriging(LinearRegression(), ["x"])):
+        maps = model.fit(coords, rain).predict_grid(grid, quantiles=[0.05])
+        assert maps.prediction.min() >= 0 and maps["q0.05"].min() >= 0
     with pytest.warns(kg.KrigletWarning, match="cells are predicted negative") as caught:
         maps = kg.Kriging("spherical").fit(coords, rain).predict_grid(grid)
     assert str(caught[-1].message).startswith(f"{int((maps.prediction < 0).sum()):,} cells")

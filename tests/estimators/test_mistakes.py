@@ -7,6 +7,7 @@ import pytest
 import shapely
 from oracles import MEUSE_FOLDER, MEUSE_MODEL, field, meuse
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
 
 import kriglet as kg
 
@@ -70,6 +71,17 @@ def test_a_map_without_one_filled_cell_is_not_written(tmp_path):
     with pytest.raises(kg.KrigletError, match=r"Every cell.*radius"):
         kg.IDW(2, kg.Neighbourhood(radius=1e-6)).fit(*field(9)).write_grid(tmp_path / "map.tif", SQUARE)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("transform", [None, "sqrt", "log"])
+@pytest.mark.parametrize("two_steps", [False, True], ids=["kriging", "regression kriging"])
+def test_zones_blocks_and_realisations_are_in_the_units_of_the_map(transform, two_steps):
+    (coords, values), model = field(80), kg.Kriging("exponential", transform=transform)
+    model = kg.RegressionKriging(LinearRegression(), ["x"], model) if two_steps else model
+    mean = float(model.fit(coords, 100 * np.exp(values / 3)).predict_grid(SQUARE).prediction.mean())
+    assert model.predict_zones([shapely.box(0, 0, 100, 100)], SQUARE)["prediction"].item() == pytest.approx(mean, 0.01)
+    assert float(model.predict_grid(SQUARE, block=True).prediction.mean()) == pytest.approx(mean, 0.01)
+    assert float(model.simulate(SQUARE, 200, 0).mean()) == pytest.approx(mean, 0.01)
 
 
 def test_a_round_million_is_not_a_missing_value_code():

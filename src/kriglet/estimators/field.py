@@ -45,10 +45,7 @@ class Field:
         linear = model.kriging_ if isinstance(model, RegressionKriging) else model
         if not isinstance(linear, Kriging | Trend) or (needs_variogram and isinstance(linear, Trend)):
             raise KrigletError(f"{type(model).__name__} cannot {task}. Use Kriging or RegressionKriging.")
-        field = cls(model, linear)
-        if linear is not model and field.unit.transform is not None:
-            raise KrigletError(f"RegressionKriging cannot {task} when its residuals are transformed.")
-        return field
+        return cls(model, linear)
 
     @property
     def kriging(self) -> Kriging:
@@ -60,7 +57,9 @@ class Field:
         """What the model makes of an estimate with mean 0 and variance 1."""
         if isinstance(self.linear, Trend):
             return Predictive(np.zeros(1), np.ones(1), freedom=self.linear.freedom_)
-        return self.linear._predictive(np.zeros(1), np.ones(1))
+        # Regression kriging transforms before the regressor, so its residuals' kriging knows nothing of that.
+        assert isinstance(self.model, Kriging | RegressionKriging)
+        return replace(self.linear._predictive(np.zeros(1), np.ones(1)), transform=self.model.transform_)
 
     @property
     def inflation(self) -> float:

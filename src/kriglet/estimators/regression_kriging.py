@@ -113,7 +113,12 @@ class RegressionKriging(SpatialEstimator):
             return with_transform(given, asked, samples.values).transform
         if asked == BOX_COX:  # a regressor has no likelihood, so the power is that of kriging alone
             return Kriging("exponential", transform=asked).fit_samples(samples).transform_
-        return None if asked == AUTOMATIC else candidate_transforms(asked, samples.values)[0]
+        candidates = candidate_transforms(asked, samples.values)
+        if asked != AUTOMATIC:
+            return candidates[0]
+        # Without a likelihood to choose by, a transform is taken only where the values demand one.
+        all_open = template.variogram == "auto" and template.mean is None and samples.error_variance is None
+        return candidates[-1] if all_open and None not in candidates else None
 
     def _transformed(self, samples: Samples) -> Samples:
         transform, errors = self.transform_, samples.error_variance

@@ -91,7 +91,8 @@ def simulate_model(
     def embed(places: Places) -> np.ndarray:
         return model.frame_.embed(places.in_crs(model.crs_).coords)
 
-    simulation = _Simulation(canvas, field.kriging.variogram_, located, embed, field if conditional else None)
+    variogram = field.kriging.variogram_.under(field.unit.transform)
+    simulation = _Simulation(canvas, variogram, located, embed, field if conditional else None)
     return simulation.run(random_state, neighbours).rename(model.samples_.name)
 
 

@@ -2,6 +2,7 @@
 
 from scipy import special
 
+from kriglet.errors import joined
 from kriglet.validation.kinds import KRIGING, MEAN, TREND
 from kriglet.validation.ranking import Ranking
 from kriglet.validation.scores import LEVEL
@@ -31,7 +32,7 @@ def _reasons(ranking: Ranking, choice: str) -> list[str]:
     if not others:
         return [f"The only method, {choice!r}, has an RMSE of {rmse}."]
     if choice == best:
-        tied = " and ".join(repr(name) for name in others if not ranking.is_worse(name, best))
+        tied = joined([repr(name) for name in others if not ranking.is_worse(name, best)])
         rest = f"It is a tie with {tied}: the difference could be chance." if tied else "The others are clearly worse."
         return [f"Use {choice!r}: it has the lowest RMSE, {rmse}.", rest]
     rival = f"{best!r} ({figure(ranking.rmse(best))})"

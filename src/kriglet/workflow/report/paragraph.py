@@ -3,7 +3,7 @@
 from typing import Any
 
 from kriglet import __version__
-from kriglet.errors import counted
+from kriglet.errors import counted, joined
 from kriglet.estimators.base import SpatialEstimator
 from kriglet.estimators.idw import IDW
 from kriglet.estimators.kriging import Kriging
@@ -15,7 +15,7 @@ from kriglet.models.variogram import MeasurementError, Nugget, Part
 from kriglet.validation.scores import LEVEL
 from kriglet.validation.verdict import figure
 from kriglet.workflow.mapping import MapResult
-from kriglet.workflow.report.wording import cell_size, joined, length
+from kriglet.workflow.report.wording import cell_size, length
 
 _FAMILIES = {"Matern": "Matérn", "Gaussian": "Gaussian"}
 _TRANSFORMS: dict[type, str] = {Log: "log", Sqrt: "square-root", BoxCox: "Box–Cox", NormalScore: "normal-score"}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kriglet.errors import KrigletError, counted
+from kriglet.errors import KrigletError, counted, joined
 from kriglet.estimators.outputs import EXTRAPOLATED, FILLED, NEGATIVE
 from kriglet.validation.area import embed_with_area, nearest_distance
 from kriglet.validation.distances import FoldDistances, fold_distances
@@ -14,7 +14,7 @@ from kriglet.validation.verdict import figure
 from kriglet.workflow.mapping import MapResult
 from kriglet.workflow.methods import validation_scheme
 from kriglet.workflow.report.cells import Cells
-from kriglet.workflow.report.wording import joined, length, share
+from kriglet.workflow.report.wording import length, share
 
 _SIDES = (("north", "south"), ("west", "east"))
 _MOSTLY = 0.8

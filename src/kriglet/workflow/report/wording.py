@@ -1,7 +1,7 @@
 """Numbers and names, as a reader would write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from kriglet.plot.style import symbol
@@ -28,14 +28,6 @@ def share(fraction: float) -> str:
     ('under 1%', '9%', 'over 99%', '100%')
     """
     return "under 1%" if 0 < fraction < 0.01 else "over 99%" if 0.99 < fraction < 1 else f"{fraction:.0%}"
-
-
-def joined(items: Sequence[str]) -> str:
-    """
-    >>> joined(["a"]), joined(["a", "b", "c"])
-    ('a', 'a, b and c')
-    """
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def without_folders(text: str, files: Iterable[Path]) -> str:
