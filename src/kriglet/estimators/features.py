@@ -30,7 +30,10 @@ class Features:
     def encoded_by(regressor: Any) -> bool:
         """Whether the regressor deals with classes itself, and so wants the columns as they are."""
         parts = [regressor, *regressor.get_params(deep=True).values()]
-        return any(type(part).__name__ in _ENCODERS for part in parts) or hasattr(regressor, "categorical_features")
+        return any(
+            type(part).__name__ in _ENCODERS or getattr(part, "categorical_features", None) is not None
+            for part in parts
+        )
 
     def table(self, places: Places) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         """The features at places, and the rows that lack one, each under one reason."""

@@ -81,7 +81,7 @@ def read_recipe(path: Path) -> Recipe:
         raise KrigletError(f"Cannot read {path}: {error.strerror}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise KrigletError(f"{path} is not a recipe in TOML, saved as UTF-8: {error}.") from error
-    if document.get("format", FORMAT) != FORMAT:
+    if str(document.get("format", FORMAT)) != str(FORMAT):
         raise KrigletError(f"{path} is in format {document['format']}, from a newer kriglet. Upgrade to run it.")
     options, stored = document.get("map"), document.get("sha256", {})
     if not isinstance(options, dict) or "samples" not in options or not isinstance(stored, dict):
