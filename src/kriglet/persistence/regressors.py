@@ -99,7 +99,8 @@ class StoredForest:
 def store_as_arrays(template: Any, fitted: Any) -> dict[str, Any] | None:
     """A regressor's parameters and what it learnt; None if it is of another kind."""
     name = type(template).__name__
-    if type(template) is not _CLASSES.get(name):
+    # The arrays hold thresholds only, and not the splits by class that newer forests can make.
+    if type(template) is not _CLASSES.get(name) or getattr(template, "categorical_features", None) is not None:
         return None
     try:
         parameters = encode_each(template.get_params(deep=False))
