@@ -12,6 +12,11 @@ from kriglet.core.moments import REACH, back_transformed, density, quadrature
 from kriglet.models.transforms import Transform
 
 
+def answered(gaps: dict[str, np.ndarray], count: int) -> np.ndarray:
+    """Which of `count` targets no reason in `gaps` hits."""
+    return ~np.any([np.zeros(count, bool), *gaps.values()], axis=0)
+
+
 @dataclass(frozen=True)
 class Predictive:
     """Normal on the scale of `transform`, or else Student's t with `freedom`, for each target. NaN marks no answer."""

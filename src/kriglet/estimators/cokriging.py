@@ -29,7 +29,7 @@ from kriglet.models.fit_options import VariogramFit
 from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import as_points
 from kriglet.models.transforms import Transform
-from kriglet.models.variogram import Variogram
+from kriglet.models.variogram import Variogram, main_stretch
 from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
 from kriglet.spatial.secondary import JointSamples, read_joint_samples, secondary_tables
@@ -170,9 +170,7 @@ class CoKriging(SpatialEstimator):
 
     def _build(self, model: Coregionalisation) -> None:
         neighbourhood, own = self.neighbourhood_, model.variogram(model.variables[0]).structures
-        main = max(own, key=lambda structure: structure.psill, default=None)
-        stretched = main and neighbourhood and neighbourhood.follow_anisotropy and not main.anisotropy.isotropic
-        stretch = main.anisotropy.stretch() if main and stretched else None
+        stretch = main_stretch(own) if neighbourhood and neighbourhood.follow_anisotropy else None
         smooth = any(structure.smooth for structure in own)
         self.system_, added, _ = build_system(model.packed(), self._observations, neighbourhood, smooth, stretch)
         if isinstance(self.system_, LocalSystem):

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from kriglet import limits
 from kriglet.core.choice import Choice, check_intercept, choose_variogram, nothing_left, transformed
-from kriglet.core.distribution import Predictive
+from kriglet.core.distribution import Predictive, answered
 from kriglet.core.local import LocalSystem
 from kriglet.core.sites import Observations
 from kriglet.core.stable import build_system
@@ -33,7 +33,7 @@ from kriglet.models.neighbourhood import Neighbourhood
 from kriglet.models.packed import as_points
 from kriglet.models.parsing import parse_variogram
 from kriglet.models.transforms import Transform
-from kriglet.models.variogram import Nugget, Variogram
+from kriglet.models.variogram import Nugget, Variogram, main_stretch
 from kriglet.spatial.places import Places
 from kriglet.spatial.samples import Samples
 from kriglet.threads import serial_blas
@@ -151,14 +151,12 @@ class Kriging(LinearTrendEstimator):
             check_intercept(seen)
         # Without any variation, every model gives the same map. A unit nugget stands in, and its variance is dropped.
         self._certain = variogram.sill == 0 and nothing_left(seen)
-        main = max(variogram.structures, key=lambda structure: structure.psill, default=None)
-        stretched = main and neighbourhood and neighbourhood.follow_anisotropy and not main.anisotropy.isotropic
         self.system_, added, overshot = build_system(
             (Nugget(1.0) if self._certain else variogram).packed(),
             replace(seen, error_variance=seen.error_variance + variogram.measurement_error),
             neighbourhood,
             any(structure.smooth for structure in variogram.structures),
-            main.anisotropy.stretch() if main and stretched else None,
+            main_stretch(variogram.structures) if neighbourhood and neighbourhood.follow_anisotropy else None,
         )
         self.variogram_ = variogram.replace(nugget=variogram.nugget + added[0]) if added[0] else variogram
         if added[0]:
@@ -253,7 +251,7 @@ class Kriging(LinearTrendEstimator):
             raise KrigletError(f"Weights for {len(places):,} targets are too many to hold at once. Ask for fewer.")
         working = self.frame_.embed(places.coords)
         drift, gaps = self.drift_at(places, working)
-        usable = np.isfinite(working).all(axis=1) & ~np.any([np.zeros(len(places), bool), *gaps.values()], axis=0)
+        usable = np.isfinite(working).all(axis=1) & answered(gaps, len(places))
         weights = np.full((len(places), len(sites)), np.nan)
         weights[usable] = self.system_.weights(as_points(working[usable]), drift[usable])
         return weights[:, sites.site_of_row] * sites.weight_of_row

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from kriglet.core.distribution import Predictive
+from kriglet.core.distribution import Predictive, answered
 from kriglet.core.regression import MoransI, morans_i
 from kriglet.core.sites import group_rows
 from kriglet.core.transform_choice import (
@@ -129,7 +129,7 @@ class RegressionKriging(SpatialEstimator):
 
     def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
         table, gaps = self.features_.table(places)
-        usable = np.flatnonzero(~np.any([np.zeros(len(places), bool), *gaps.values()], axis=0))
+        usable = np.flatnonzero(answered(gaps, len(places)))
         places, table = places.take(usable), table.iloc[usable]
         trend = np.ravel(self.regressor_.predict(table)).astype(float) if len(usable) else np.empty(0)
         if self.residual_kind_ != IN_SAMPLE:

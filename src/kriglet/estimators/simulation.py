@@ -21,7 +21,7 @@ from kriglet.estimators.mapping import MapJob
 from kriglet.estimators.outputs import FILLED, report
 from kriglet.models.checks import number, whole_number
 from kriglet.models.packed import as_points
-from kriglet.models.variogram import Variogram
+from kriglet.models.variogram import Variogram, main_stretch
 from kriglet.spatial.frame import Frame
 from kriglet.spatial.grid import Grid
 from kriglet.spatial.places import Places, Source, locate
@@ -171,8 +171,7 @@ class _Simulation:
     def _in_sequence(self, rng: np.random.Generator, neighbours: int) -> Draw:
         """Fill the canvas with an unconditional field. Returns the step that adds the nugget and honours samples."""
         system, values = self.system, self.canvas.values
-        main = max(self.variogram.structures, key=lambda structure: structure.psill, default=None)
-        stretch = main.anisotropy.stretch() if main and not main.anisotropy.isotropic else None
+        stretch = main_stretch(self.variogram.structures)
         sequence = Sequence(self.variogram.packed(), neighbours, stretch, rng)
         at_sites = self.canvas.draw(
             sequence, self.embed, system.sites.points if system else as_points(np.empty((0, 1)))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kriglet.core.distribution import Predictive
+from kriglet.core.distribution import Predictive, answered
 from kriglet.core.regression import MoransI, RegressionTests, morans_i, regression_tests, share_on_plane
 from kriglet.core.sites import Observations
 from kriglet.core.system import TrendFit
@@ -44,7 +44,7 @@ class LinearTrendEstimator(SpatialEstimator):
 
     def _predict(self, places: Places, working: np.ndarray, outputs: Outputs) -> Predictive:
         drift, gaps = self.drift_at(places, working)
-        usable = np.flatnonzero(~np.any(list(gaps.values()), axis=0)) if gaps else slice(None)
+        usable = np.flatnonzero(answered(gaps, len(places))) if gaps else slice(None)
         predictive = self._predict_from(working[usable], drift[usable], outputs)
         if TREND in outputs.layers:
             predictive.layers[TREND] = self._trend_at(drift[usable])

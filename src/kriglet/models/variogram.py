@@ -274,6 +274,17 @@ class Structure(Part):
         return type(self)(**kept | changes)
 
 
+def main_structure(structures: Sequence[Structure]) -> Structure | None:
+    """The structure with the largest sill."""
+    return max(structures, key=lambda structure: structure.psill, default=None)
+
+
+def main_stretch(structures: Sequence[Structure]) -> np.ndarray | None:
+    """The matrix by which a search follows the main structure's anisotropy; None if it has none."""
+    main = main_structure(structures)
+    return main.anisotropy.stretch() if main and not main.anisotropy.isotropic else None
+
+
 def pack(structures: Sequence[Structure], sills: ArrayLike, isotropic: bool = False) -> PackedModel:
     """Structures in the kernels' form. `sills` has a number or a matrix for each, and last the nugget's."""
     flat = np.array(sills, float).reshape(len(structures) + 1, -1)

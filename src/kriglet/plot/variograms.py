@@ -11,7 +11,7 @@ from kriglet.core.sites import Observations
 from kriglet.errors import KrigletError
 from kriglet.estimators.base import SpatialEstimator
 from kriglet.models.checks import whole_number
-from kriglet.models.variogram import Variogram
+from kriglet.models.variogram import Variogram, main_structure
 from kriglet.plot.style import (
     BLUE,
     INK,
@@ -136,7 +136,7 @@ def _draw_pooled(ax: Axes, bins: Bins, model: Variogram | None, lags: np.ndarray
         rise = -13 if model is not None and point[1] < model(point[0]) else 7  # away from the curve
         ax.annotate(count, point, (0, rise), textcoords="offset points", ha="center", size="x-small")
     if model is not None:
-        main = max(model.structures, key=lambda structure: structure.psill, default=None)
+        main = main_structure(model.structures)
         if main is None or main.anisotropy.ratio == 1:
             ax.plot(lags, model(lags), color=INK, label="Model")
         else:
